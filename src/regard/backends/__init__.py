@@ -1,0 +1,1 @@
+"""Backends: each carries out the operations that the model is written in."""
