@@ -1,0 +1,95 @@
+"""Marian, the format of OPUS-MT. It is the paper's Transformer, with a bias on the logits."""
+
+import re
+from dataclasses import replace
+
+from regard.checkpoints import languages
+from regard.checkpoints.families import bart
+from regard.checkpoints.family import EMBEDDINGS, Family, tied_tables
+from regard.checkpoints.folder import TOKENIZER_CONFIG, Folder, Json
+from regard.checkpoints.tasks import UNDECLARED, Cue, Repertoire
+from regard.checkpoints.tokenizer import Side, Tokenizer
+from regard.checkpoints.vocabularies import END, UNKNOWN, Pieces, added_tokens, load_ids, load_sentencepiece
+from regard.config import Config
+
+_FILES = ("source.spm", "target.spm", "vocab.json")
+_TARGET_VOCABULARY = "target_vocab.json"
+_SPECIAL = (END, UNKNOWN, "<pad>")
+_TAG = re.compile(">>(.*?)<<", re.DOTALL)  # at the start of a text, it names the target language
+
+
+def _config(options: Json) -> Config:
+    config = replace(bart.sizes(options), logit_bias=True)
+    if options["share_encoder_decoder_embeddings"]:
+        return config
+    vocabulary = options.get("decoder_vocab_size") or options["vocab_size"]
+    return replace(config, decoder=replace(config.decoder, vocabulary=vocabulary))
+
+
+def _tied(options: Json) -> tuple[str, ...]:
+    apart = () if options["share_encoder_decoder_embeddings"] else EMBEDDINGS[:1]
+    return tuple(name for name in tied_tables(options) if name not in apart)
+
+
+class _TaggedPieces(Pieces):
+    def cut(self, text: str, literal: bool) -> list[str]:
+        if not literal and (tag := _TAG.match(text)):
+            return [tag[0], *super().cut(text[tag.end() :], literal)]
+        return super().cut(text, literal)
+
+
+def _tokenizer(folder: Folder) -> Tokenizer:
+    options = folder.optional_json(TOKENIZER_CONFIG)
+
+    def side(model: str, ids: dict[str, int], added: list[Json]) -> Side:
+        return Side(_TaggedPieces(load_sentencepiece(folder, model), ids, _SPECIAL, added)).framed([], [END])
+
+    ids, added = load_ids(folder, "vocab.json"), added_tokens(folder)
+    source = side("source.spm", ids, added)
+    if options.get("separate_vocabs"):
+        ids, added = load_ids(folder, _TARGET_VOCABULARY), []
+    return Tokenizer(source, side("target.spm", ids, added), bool(options.get("clean_up_tokenization_spaces")))
+
+
+def _repertoire(folder: Folder, options: Json, tokenizer: Tokenizer) -> Repertoire:
+    declared = folder.optional_json(TOKENIZER_CONFIG)
+    sources, targets = (_named(declared.get(key)) for key in ("source_lang", "target_lang"))
+    vocabulary = tokenizer.source.vocabulary
+    assert isinstance(vocabulary, Pieces)
+    tags = [tag[1] for piece in vocabulary.ids if piece.startswith(">>") and (tag := _TAG.fullmatch(piece)) and tag[1]]
+    if not (declared.get("source_lang") or declared.get("target_lang") or tags):
+        return Repertoire()
+
+    # A model for one language may still want a tag, as en-zh does to choose among scripts and varieties.
+    usual = (tags and languages.match(targets[0], tags)) or targets[0] if len(targets) == 1 else None
+    targets = list(dict.fromkeys([*tags, usual] if usual else tags)) or [UNDECLARED]
+
+    def cue(source: str, to: str) -> Cue:
+        return Cue(source=tokenizer.source.framed([f">>{to}<<"], [END])) if to in tags else Cue()
+
+    return Repertoire(dict.fromkeys(sources or [UNDECLARED], targets), cue, usual)
+
+
+def _named(declared: str | None) -> list[str]:
+    """The languages in `de` or `da+sv`. Those of a group such as ROMANCE aren't listed anywhere."""
+    codes = declared.split("+") if declared else []
+    return [] if any(map(languages.is_group, codes)) else codes
+
+
+FAMILY = Family(
+    defaults=bart.DEFAULTS
+    | {
+        "vocab_size": 58101,
+        "share_encoder_decoder_embeddings": True,
+        "decoder_start_token_id": 58100,
+        "eos_token_id": 0,
+    },
+    config=_config,
+    names=lambda config: bart.NAMES,
+    shared="model.shared.weight",
+    tied=_tied,
+    body="model.",
+    tokenizer_files=((*_FILES, _TARGET_VOCABULARY), _FILES),
+    tokenizer=_tokenizer,
+    repertoire=_repertoire,
+)

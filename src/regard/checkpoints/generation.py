@@ -1,0 +1,91 @@
+"""Turns the generation options of `transformers` into our Settings."""
+
+from regard.checkpoints.folder import GENERATION_CONFIG, Folder, Json
+from regard.errors import CheckpointError
+from regard.settings import Settings
+
+# Options that would change the output and that the search lacks, each with the value that turns it off.
+_UNSUPPORTED = {
+    "begin_suppress_tokens": [],
+    "constraints": [],
+    "do_sample": False,
+    "dola_layers": None,
+    "encoder_no_repeat_ngram_size": 0,
+    "encoder_repetition_penalty": 1,
+    "exponential_decay_length_penalty": None,
+    "force_words_ids": [],
+    "forced_decoder_ids": [],
+    "guidance_scale": 1,
+    "max_time": None,
+    "num_beam_groups": 1,
+    "penalty_alpha": 0,
+    "sequence_bias": [],
+    "stop_strings": [],
+    "token_healing": False,
+    "watermarking_config": None,
+}
+
+
+def generation_options(folder: Folder, options: Json) -> Json:
+    """Where there is a generation_config.json, config.json supplies only the tokens that it leaves out."""
+    if not folder.has(GENERATION_CONFIG):
+        if options.get("force_bos_token_to_be_generated"):  # how early BART checkpoints say it
+            return options | {"forced_bos_token_id": options["bos_token_id"]}
+        return options
+    tokens = {key: options.get(key) for key in ("decoder_start_token_id", "eos_token_id")}
+    return tokens | _given(folder.json(GENERATION_CONFIG))
+
+
+def read_settings(model: str, generation: Json, vocabulary: int) -> Settings:
+    given = _given(generation)
+    for option, off in _UNSUPPORTED.items():
+        if given.get(option, off) != off:
+            raise CheckpointError(
+                f"{model} sets {option} to {given[option]}, which regard doesn't support. "
+                f"Remove it from the {GENERATION_CONFIG} (or else config.json) of a copy of the model."
+            )
+
+    def ids(value: int | list[int]) -> tuple[int, ...]:
+        tokens = tuple(value) if isinstance(value, list) else (value,)
+        if not all(isinstance(token, int) and 0 <= token < vocabulary for token in tokens):
+            raise ValueError(f"{value} isn't among the model's {vocabulary} tokens")
+        return tokens
+
+    def count(option: str, default: int, least: int) -> int:
+        value = given.get(option, default)
+        if not isinstance(value, int) or value < least:
+            raise ValueError(f"{option} is {value!r}")
+        return value
+
+    def new_tokens(bound: str, least: int) -> int | None:
+        if f"{bound}_new_tokens" in given:
+            return count(f"{bound}_new_tokens", 0, least)
+        # Their lengths count the start token.
+        return max(count(f"{bound}_length", 0, 2 * least) - 1, 0) if f"{bound}_length" in given else None
+
+    ends = ids(given["eos_token_id"])
+    bad_words = [ids(word) for word in given.get("bad_words_ids", []) if word]
+    bad_words = [word for word in bad_words if len(word) > 1 or word[0] not in ends]  # as transformers does
+    suppressed = [(token,) for token in ids(given.get("suppress_tokens", []))]
+    settings = Settings(
+        start=ids(given["decoder_start_token_id"])[0],
+        ends=ends,
+        beam=count("num_beams", 1, least=1),
+        length_penalty=float(given.get("length_penalty", 1)),
+        early_stopping=given.get("early_stopping", False),
+        max_new_tokens=new_tokens("max", least=1),
+        min_new_tokens=new_tokens("min", least=0) or 0,
+        forced_start=ids(given.get("forced_bos_token_id", [])),
+        forced_end=min(ids(given.get("forced_eos_token_id", [])), default=None),  # several tie; the lowest wins
+        banned=tuple(dict.fromkeys(bad_words + suppressed)),
+        no_repeat_ngram=count("no_repeat_ngram_size", 0, least=0),
+        repetition_penalty=float(given.get("repetition_penalty", 1)),
+        renormalize=bool(given.get("renormalize_logits")),
+    )
+    if settings.early_stopping not in (True, False, "never") or settings.repetition_penalty <= 0:
+        raise ValueError("early_stopping or repetition_penalty is out of range")
+    return settings
+
+
+def _given(options: Json) -> Json:
+    return {key: value for key, value in options.items() if value is not None}

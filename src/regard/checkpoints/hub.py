@@ -1,0 +1,102 @@
+"""Finds a model's folder: on disk, in the Hugging Face cache, or by downloading it to that cache."""
+
+import logging
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from regard.checkpoints.family import family_of
+from regard.checkpoints.folder import ADDED_TOKENS, CONFIG, GENERATION_CONFIG, TOKENIZER_CONFIG, Folder
+from regard.checkpoints.weight_files import entry_file, shards, weight_files
+from regard.errors import CheckpointError, Error
+
+_HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*", re.ASCII)
+
+
+class NotOnHubError(CheckpointError):
+    """The hub answered, and has no such model for this user."""
+
+
+def locate(model: str | os.PathLike[str]) -> Folder:
+    name = os.fspath(model)
+    path = Path(os.path.expanduser(name))  # noqa: PTH111 (Path.expanduser raises on an unknown user)
+    if name and os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises on a name that is too long)
+        return Folder(name, path.absolute())
+    if os.path.isfile(path):  # noqa: PTH113
+        raise CheckpointError(f"{name} is a file. Give the folder that holds the model's {CONFIG} and weights.")
+    if not isinstance(model, str) or not _HUB_NAME.fullmatch(name):
+        raise CheckpointError(f"There is no folder {name!r}. Give a model's folder, or its name on huggingface.co.")
+    return cached(name) or download(name)
+
+
+def cached(name: str) -> Folder | None:
+    """The model's folder in the cache, if all that we need is there.
+
+    This follows the cache's documented layout, since importing the library's own look-up would
+    take longer than all the rest of opening a checkpoint.
+    """
+    from huggingface_hub.constants import HF_HUB_CACHE
+
+    repository = Path(HF_HUB_CACHE, f"models--{name.replace('/', '--')}")
+    try:
+        folder = Folder(name, repository / "snapshots" / (repository / "refs" / "main").read_text().strip())
+    except OSError:
+        return None
+    if not folder.has(CONFIG):
+        return None
+    family = family_of(folder)
+    try:
+        family.choose_tokenizer_files(name, folder.has)
+        return folder if all(map(folder.has, weight_files(folder))) else None
+    except CheckpointError:
+        return None
+
+
+def download(name: str) -> Folder:
+    """Fetches the weights last: a model that we can't run fails early, and `cached` can tell a finished download."""
+    from huggingface_hub import hf_hub_download, list_repo_files
+
+    def fetch(file: str) -> Path:
+        with _asking_for(name):
+            return Path(hf_hub_download(name, file))
+
+    with _asking_for(name):
+        listed = set(list_repo_files(name))
+    if CONFIG not in listed:
+        raise CheckpointError(f"{name} has no {CONFIG}. Give a model in the format of transformers.")
+    folder = Folder(name, fetch(CONFIG).parent)
+    family = family_of(folder)
+    tokenizer_files = family.choose_tokenizer_files(name, listed.__contains__)
+    entry = entry_file(name, listed.__contains__)
+
+    logging.getLogger("regard").info("Downloading %s from huggingface.co. This happens only once.", name)
+    optional = [file for file in (GENERATION_CONFIG, TOKENIZER_CONFIG, ADDED_TOKENS) if file in listed]
+    for file in [*optional, *tokenizer_files, entry]:
+        fetch(file)
+    for file in shards(folder, entry):
+        if file != entry:
+            fetch(file)
+    return folder
+
+
+@contextmanager
+def _asking_for(name: str) -> Iterator[None]:
+    from huggingface_hub.errors import HfHubHTTPError, HFValidationError
+
+    try:
+        yield
+    except Error:
+        raise
+    except Exception as error:  # the transport's errors have no base class in common with the library's
+        refused = isinstance(error, HfHubHTTPError) and error.response.status_code in (401, 403, 404)
+        if refused or isinstance(error, HFValidationError):
+            raise NotOnHubError(
+                f"{name} is neither a folder nor a model that huggingface.co will give you. "
+                "Check the spelling, or run `hf auth login` if the model is private or gated."
+            ) from error
+        cause = str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
+        raise CheckpointError(
+            f"Can't download {name} ({cause}). Check the connection and the disk and try again, or give a folder."
+        ) from error

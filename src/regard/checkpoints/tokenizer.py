@@ -1,0 +1,80 @@
+"""A model's two vocabularies, and the special tokens that go around a text on each side."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from regard.checkpoints.vocabularies import UNKNOWN, Vocabulary
+from regard.errors import CheckpointError, InputError
+
+# What `clean_up_tokenization_spaces` closes up, in its order.
+_LOOSE = (" .", " ?", " !", " ,", " ' ", " n't", " 'm", " 's", " 've", " 're")
+
+
+@dataclass(frozen=True)
+class Side:
+    """How text becomes the encoder's ids, or the decoder's."""
+
+    vocabulary: Vocabulary
+    before: tuple[int, ...] = ()
+    after: tuple[int, ...] = ()
+    rows: int | None = None  # of the embedding table
+
+    def framed(self, before: Sequence[str], after: Sequence[str]) -> "Side":
+        return replace(self, before=tuple(map(self.id, before)), after=tuple(map(self.id, after)))
+
+    def id(self, piece: str) -> int:
+        token = self.vocabulary.id(piece)
+        if token is None or (self.rows is not None and token >= self.rows):
+            raise CheckpointError(f"The model has no token {piece}. Use the tokenizer files that came with it.")
+        return token
+
+    def encode(self, texts: Sequence[str], literal: bool = False) -> list[list[int]]:
+        encode = self.vocabulary.encode_literally if literal else self.vocabulary.encode
+        encoded = [[*self.before, *encode(text), *self.after] for text in texts]
+        if self.rows is not None and self.vocabulary.size > self.rows:
+            highest = max((max(ids, default=0) for ids in encoded), default=0)
+            if highest >= self.rows:
+                piece = self.vocabulary.piece(highest)
+                raise InputError(f"The model has no embedding for {piece}. Remove it from the text.")
+        return encoded
+
+    def fitted(self, model: str, rows: int) -> "Side":
+        """Only special tokens may lie past the table, as bart-large-cnn's <mask> does; `encode` refuses them."""
+        size, special = self.vocabulary.size, self.vocabulary.special
+        if any(id not in special or id in self.before + self.after for id in range(rows, size)):
+            raise CheckpointError(
+                f"The tokenizer of {model} has {size} tokens, but the model has embeddings for {rows}. "
+                "Use the tokenizer files that came with the model."
+            )
+        return replace(self, rows=rows)
+
+
+@dataclass(frozen=True)
+class Tokenizer:
+    """Gives what the tokenizer in `transformers` gives, and never truncates or pads. Threads may share it."""
+
+    source: Side
+    target: Side
+    tidy_spaces: bool = False
+
+    def encode(self, texts: Sequence[str]) -> list[list[int]]:
+        return self.source.encode(texts)
+
+    def encode_target(self, texts: Sequence[str]) -> list[list[int]]:
+        return self.target.encode(texts)
+
+    def decode(self, ids: Sequence[int]) -> str:
+        """The text of the decoder's ids, without special tokens."""
+        text = self.target.vocabulary.decode(ids)
+        for loose in _LOOSE if self.tidy_spaces else ():
+            text = text.replace(loose, loose.strip())
+        return text
+
+    def pieces(self, ids: Sequence[int], target: bool = False) -> list[str]:
+        vocabulary = (self.target if target else self.source).vocabulary
+        return [vocabulary.piece(token) or UNKNOWN for token in ids]
+
+    @property
+    def unknown(self) -> int | None:
+        """The id that the decoder writes for what it can't spell."""
+        return self.target.vocabulary.unknown

@@ -1,0 +1,45 @@
+"""Which of a checkpoint's files hold its weights, and the tensors in them."""
+
+from collections.abc import Callable
+from pathlib import PurePath
+
+from regard.checkpoints.folder import Folder
+from regard.checkpoints.tensors import StoredTensor, index_safetensors
+from regard.errors import CheckpointError
+
+_INDEX = ".index.json"
+_ENTRIES = [name + suffix for name in ("model.safetensors", "pytorch_model.bin") for suffix in ("", _INDEX)]
+
+
+def entry_file(model: str, has: Callable[[str], bool]) -> str:
+    """The weights, or the index of their shards, in the best format that there is."""
+    for file in _ENTRIES:
+        if has(file):
+            return file
+    raise CheckpointError(
+        f"{model} has no weights that regard reads. Give a model with model.safetensors or pytorch_model.bin."
+    )
+
+
+def shards(folder: Folder, entry: str) -> list[str]:
+    if not entry.endswith(_INDEX):
+        return [entry]
+    with folder.reading(entry):
+        files = sorted(set(folder.json(entry)["weight_map"].values()))
+        if any(PurePath(file).name != file for file in files):
+            raise ValueError("it names a file in another folder")
+    return files
+
+
+def weight_files(folder: Folder) -> list[str]:
+    return shards(folder, entry_file(folder.name, folder.has))
+
+
+def stored_tensors(folder: Folder) -> dict[str, StoredTensor]:
+    from regard.checkpoints.torch_pickle import index_torch  # its imports would slow every start
+
+    tensors: dict[str, StoredTensor] = {}
+    for file in weight_files(folder):
+        with folder.reading(file) as path:
+            tensors |= index_safetensors(path) if path.suffix == ".safetensors" else index_torch(path)
+    return tensors
