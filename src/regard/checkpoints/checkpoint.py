@@ -36,6 +36,10 @@ class Checkpoint:
         self.fingerprint = self._fingerprint()
         self.tokenizer = self._tokenizer()
 
+    def __reduce__(self) -> tuple[type["Checkpoint"], tuple[Folder]]:
+        """A spawned child opens the same folder again."""
+        return Checkpoint, (self._folder,)
+
     def weights(self) -> Weights:
         """Checks every tensor's name and shape. The values are read one parameter at a time, on demand."""
         return StoredWeights(self._folder, self._family, self._options, self.config)

@@ -39,7 +39,7 @@ def match(language: str, codes: Collection[str]) -> str | None:
     for code in codes:
         if (offered := _parse(code)) and _code(offered) == _code(wanted):
             likely = offered.maximize()
-            differences = likely.script != full.script, likely.territory != full.territory, offered != wanted
+            differences = [getattr(likely, part) != getattr(full, part) for part in ("script", "language", "territory")]
             ranked.append((differences, len(code), code))
     return min(ranked)[-1] if ranked else None
 

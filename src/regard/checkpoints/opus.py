@@ -6,10 +6,12 @@ from regard.errors import CheckpointError, LanguageError
 
 # Pairs with no model under the regular name. Where one model serves many targets, its tags choose among them.
 _IRREGULAR = {
-    ("en", "ja"): "en-jap",
-    ("en", "pt"): "tc-big-en-pt",
-    ("en", "tr"): "tc-big-en-tr",
-    ("pt", "en"): "ROMANCE-en",
+    ("en", "ja"): ["en-jap"],
+    ("en", "ko"): [],  # tc-big-en-ko exists, but its users report a broken vocabulary
+    ("en", "pl"): ["en-zlw"],
+    ("en", "pt"): ["tc-big-en-pt"],
+    ("en", "tr"): ["tc-big-en-tr"],
+    ("pt", "en"): ["ROMANCE-en"],
 }
 
 
@@ -23,7 +25,7 @@ def open_pair(source: str, to: str) -> Checkpoint:
         if folder := hub.cached(name):
             return Checkpoint(folder)
 
-    problem = f"huggingface.co doesn't offer {' or '.join(names)}."
+    problem = f"huggingface.co doesn't offer {' or '.join(names) or 'one that works'}."
     for name in names:
         try:
             folder = hub.download(name)
@@ -38,8 +40,7 @@ def open_pair(source: str, to: str) -> Checkpoint:
 
 def model_names(source: str, to: str) -> list[str]:
     """The names to try, in order. Some pairs have only a model of the later, larger series."""
-    pair = f"{source}-{to}"
-    endings = [_IRREGULAR[source, to]] if (source, to) in _IRREGULAR else [pair, f"tc-big-{pair}"]
+    endings = _IRREGULAR.get((source, to), [f"{source}-{to}", f"tc-big-{source}-{to}"])
     return [f"Helsinki-NLP/opus-mt-{ending}" for ending in endings]
 
 

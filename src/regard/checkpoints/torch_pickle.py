@@ -126,11 +126,11 @@ def _read_legacy(file: IO[bytes], path: Path) -> tuple[Any, _Spans]:
     if file.read(1) != pickle.PROTO:
         raise ValueError("it isn't a PyTorch file")
     file.seek(0)
-    magic, _version, _system, state, keys = (_Unpickler(file, path) for _ in range(5))
+    magic, version, system, state, keys = (_Unpickler(file, path) for _ in range(5))
     if magic.load() != _LEGACY_MAGIC:
         raise ValueError("it isn't a PyTorch file")
-    _version.load()
-    _system.load()
+    version.load()
+    system.load()
     views, spans = state.load(), {}
     for key in keys.load():
         count = file.read(8)

@@ -5,10 +5,10 @@ with the engine's threads and don't survive a fork. Neither is changed after loa
 """
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Protocol
 
-from regard.checkpoints.folder import ADDED_TOKENS, TOKENIZER_CONFIG, Folder
+from regard.checkpoints.folder import ADDED_TOKENS, TOKENIZER_CONFIG, Folder, Json
 
 TOKENIZER_JSON = "tokenizer.json"
 UNKNOWN = "<unk>"
@@ -34,13 +34,27 @@ class Vocabulary(Protocol):
     def id(self, piece: str) -> int | None: ...
 
 
-def added_tokens(folder: Folder) -> list[dict[str, Any]]:
+def added_tokens(folder: Folder) -> list[Json]:
     """The tokens that were added to a vocabulary without a tokenizer.json, in the order of their ids."""
-    with folder.reading(TOKENIZER_CONFIG if folder.has(TOKENIZER_CONFIG) else "config.json"):
-        tokens = {id: {"content": content} for content, id in folder.optional_json(ADDED_TOKENS).items()}
-        described = folder.optional_json(TOKENIZER_CONFIG).get("added_tokens_decoder", {})
-        tokens |= {int(id): token for id, token in described.items()}
-        return [{"id": id, "content": token["content"]} | token for id, token in sorted(tokens.items())]
+    tokens = {id: {"content": content} for content, id in folder.optional_json(ADDED_TOKENS).items()}
+    described = folder.optional_json(TOKENIZER_CONFIG).get("added_tokens_decoder", {})
+    tokens |= {int(id): token for id, token in described.items()}
+    return [token | {"id": id} for id, token in sorted(tokens.items())]
+
+
+class _WholeWords:
+    """Tokens that are picked out of a text before the rest of it is cut up."""
+
+    def __init__(self, ids: Mapping[str, int]) -> None:
+        self._ids = ids
+        longest_first = sorted(ids, key=len, reverse=True)
+        self._pattern = re.compile(f"({'|'.join(map(re.escape, longest_first)) or '(?!)'})")
+
+    def encode(self, text: str, encode_rest: Callable[[str], Iterable[int]]) -> list[int]:
+        ids: list[int] = []
+        for index, part in enumerate(self._pattern.split(text)):  # the matches are at the odd places
+            ids += [self._ids[part]] if index % 2 else encode_rest(part)
+        return ids
 
 
 class Pipeline:
@@ -56,6 +70,7 @@ class Pipeline:
         self.size: int = max(backend.get_vocab_size(with_added_tokens=False), max(added, default=0) + 1)
         self.unknown = self.id(UNKNOWN)
         self._markers = self.special - {self.unknown}
+        self._words = _WholeWords({token.content: id for id, token in added.items() if not token.special})
 
     @classmethod
     def load(cls, folder: Folder) -> "Pipeline":
@@ -72,7 +87,10 @@ class Pipeline:
         ids = self.encode(text)
         if self._markers.isdisjoint(ids) and UNKNOWN not in text:
             return ids
-        # The library's own switch for this is shared by all threads, so go through its stages by hand.
+        return self._words.encode(text, self._encode_by_stages)
+
+    def _encode_by_stages(self, text: str) -> list[int]:
+        """Skips the stage that finds special tokens. The library's own switch for that is shared by all threads."""
         normalizer, splitter = self.backend.normalizer, self.backend.pre_tokenizer
         text = normalizer.normalize_str(text) if normalizer else text
         words = [word for word, _ in splitter.pre_tokenize_str(text)] if splitter else [text]
@@ -123,36 +141,32 @@ def load_ids(folder: Folder, file: str) -> dict[str, int]:
 class Pieces:
     """A SentencePiece model that cuts the text, and a table that numbers the pieces."""
 
-    def __init__(
-        self, model: Any, ids: Mapping[str, int], special: Sequence[str], added: Sequence[Mapping[str, Any]] = ()
-    ) -> None:
+    def __init__(self, model: Any, ids: Mapping[str, int], special: Sequence[str], added: Sequence[Json]) -> None:
         self.model = model
         self.ids: dict[str, int] = {token["content"]: token["id"] for token in added} | dict(ids)
         self._pieces = {id: piece for piece, id in self.ids.items()}
-        names = {*special, *(token["content"] for token in added if token.get("special"))} & self.ids.keys()
-        self.special = frozenset(self.ids[name] for name in names)
+        special = [*special, *(token["content"] for token in added if token.get("special"))]
+        special_ids = {name: self.ids[name] for name in special if name in self.ids}
+        self.special = frozenset(special_ids.values())
         self.size = max(self._pieces) + 1
         self.unknown: int | None = self.ids[UNKNOWN]
 
-        words = {token["content"] for token in added} - names
-        self._words, self._words_and_special = _any_of(words), _any_of(words | names)
+        words = {token["content"]: token["id"] for token in added if token["content"] not in special_ids}
+        self._words, self._words_and_special = _WholeWords(words), _WholeWords(words | special_ids)
 
     def encode(self, text: str) -> list[int]:
-        return self._encode(text, self._words_and_special)
+        return self._words_and_special.encode(text, self.encode_between_special)
 
     def encode_literally(self, text: str) -> list[int]:
-        return self._encode(text, self._words)
+        return self._words.encode(text, self._cut)
 
-    def _encode(self, text: str, whole: re.Pattern[str]) -> list[int]:
-        pieces = []
-        for index, part in enumerate(whole.split(text)):  # the matches are at the odd places
-            pieces += [part] if index % 2 else self.cut(part, literal=whole is self._words)
+    def encode_between_special(self, text: str) -> list[int]:
+        """For a family to override, if it has markup of its own."""
+        return self._cut(text)
+
+    def _cut(self, text: str) -> list[int]:
         unknown = self.ids[UNKNOWN]
-        return [self.ids.get(piece, unknown) for piece in pieces]
-
-    def cut(self, text: str, literal: bool) -> list[str]:
-        pieces: list[str] = self.model.encode(text, out_type=str)
-        return pieces
+        return [self.ids.get(piece, unknown) for piece in self.model.encode(text, out_type=str)]
 
     def decode(self, ids: Sequence[int]) -> str:
         pieces = [self._pieces[id] for id in ids if id in self._pieces and id not in self.special]
@@ -164,8 +178,3 @@ class Pieces:
 
     def id(self, piece: str) -> int | None:
         return self.ids.get(piece)
-
-
-def _any_of(words: set[str]) -> re.Pattern[str]:
-    longest_first = sorted(words, key=len, reverse=True)
-    return re.compile(f"({'|'.join(map(re.escape, longest_first)) or '(?!)'})")

@@ -32,10 +32,10 @@ def _tied(options: Json) -> tuple[str, ...]:
 
 
 class _TaggedPieces(Pieces):
-    def cut(self, text: str, literal: bool) -> list[str]:
-        if not literal and (tag := _TAG.match(text)):
-            return [tag[0], *super().cut(text[tag.end() :], literal)]
-        return super().cut(text, literal)
+    def encode_between_special(self, text: str) -> list[int]:
+        if tag := _TAG.match(text):
+            return [self.ids.get(tag[0], self.ids[UNKNOWN]), *super().encode_between_special(text[tag.end() :])]
+        return super().encode_between_special(text)
 
 
 def _tokenizer(folder: Folder) -> Tokenizer:
@@ -61,7 +61,9 @@ def _repertoire(folder: Folder, options: Json, tokenizer: Tokenizer) -> Repertoi
         return Repertoire()
 
     # A model for one language may still want a tag, as en-zh does to choose among scripts and varieties.
-    usual = (tags and languages.match(targets[0], tags)) or targets[0] if len(targets) == 1 else None
+    usual = None
+    if len(targets) == 1:
+        usual = (languages.match(targets[0], tags) if tags else None) or targets[0]
     targets = list(dict.fromkeys([*tags, usual] if usual else tags)) or [UNDECLARED]
 
     def cue(source: str, to: str) -> Cue:

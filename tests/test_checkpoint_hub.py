@@ -1,0 +1,124 @@
+"""Downloading, the cache, and the choice of a model for a pair. A stand-in plays the hub."""
+
+import logging
+import shutil
+import subprocess
+import sys
+from unittest.mock import Mock
+
+import huggingface_hub
+import pytest
+from checkpoints_editing import copy, edit_json
+from huggingface_hub.errors import RepositoryNotFoundError
+
+from regard.checkpoints import open_checkpoint, open_pair
+from regard.errors import CheckpointError, LanguageError
+
+
+class Hub:
+    def __init__(self, cache):
+        self.cache, self.models, self.fetched = cache, {}, []
+        self.online, self.breaks_at = True, None
+
+    def list_repo_files(self, name):
+        if not self.online:
+            raise ConnectionError("no route")
+        if name not in self.models:
+            raise RepositoryNotFoundError("not found", response=Mock(status_code=404, headers={}))
+        return [path.name for path in self.models[name].iterdir()]
+
+    def hf_hub_download(self, name, file):
+        if file == self.breaks_at:
+            raise ConnectionError("connection reset")
+        self.fetched.append(file)
+        repository = self.cache / f"models--{name.replace('/', '--')}"
+        for part in ("refs", "snapshots/abc"):
+            (repository / part).mkdir(parents=True, exist_ok=True)
+        (repository / "refs/main").write_text("abc")
+        return shutil.copy(self.models[name] / file, repository / "snapshots/abc")
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch):
+    hub = Hub(tmp_path / "cache")
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(hub.cache))
+    monkeypatch.setattr(huggingface_hub, "list_repo_files", hub.list_repo_files)
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", hub.hf_hub_download)
+    return hub
+
+
+def test_only_what_is_needed_is_downloaded_and_only_once(hub, zoo, tmp_path, caplog):
+    hub.models["some/t5"] = folder = copy(zoo("t5"), tmp_path)
+    for spare in ("pytorch_model.bin", "tf_model.h5", "README.md"):
+        (folder / spare).touch()
+    with caplog.at_level(logging.INFO, "regard"):
+        first = open_checkpoint("some/t5")
+        hub.online = False
+        assert open_checkpoint("some/t5").fingerprint == first.fingerprint
+    needed = ["config.json", "generation_config.json", "tokenizer_config.json", "tokenizer.json", "model.safetensors"]
+    assert hub.fetched == needed
+    assert len([message for message in caplog.messages if "Downloading some/t5" in message]) == 1
+
+
+@pytest.mark.parametrize("file", ["config.json", "generation_config.json", "target_vocab.json", "model.safetensors"])
+def test_an_interrupted_download_is_completed(hub, zoo, file):
+    hub.models["some/marian"], hub.breaks_at = zoo("marian_separate"), file
+    with pytest.raises(CheckpointError, match=r"Can't download some/marian \(connection reset\)"):
+        open_checkpoint("some/marian")
+    hub.breaks_at = None
+    assert open_checkpoint("some/marian").settings == open_checkpoint(zoo("marian_separate")).settings
+
+
+def test_an_unsupported_model_fails_before_its_weights_are_fetched(hub, zoo, tmp_path):
+    hub.models["some/whisper"] = folder = copy(zoo("t5"), tmp_path)
+    edit_json(folder / "config.json", model_type="whisper")
+    with pytest.raises(CheckpointError, match="'whisper' model"):
+        open_checkpoint("some/whisper")
+    assert hub.fetched == ["config.json"]
+
+
+def test_an_unknown_model(hub):
+    with pytest.raises(CheckpointError, match=r"no/such is neither a folder nor a model.*spelling"):
+        open_checkpoint("no/such")
+
+
+@pytest.mark.parametrize(
+    ("source", "to", "ending"),
+    [
+        ("English", "DE", "en-de"),
+        ("en", "jpn", "en-jap"),
+        ("pt-BR", "en", "ROMANCE-en"),
+        ("en", "lt", "tc-big-en-lt"),
+    ],
+)
+def test_the_model_for_a_pair(hub, zoo, source, to, ending):
+    name = f"Helsinki-NLP/opus-mt-{ending}"
+    hub.models[name] = zoo("marian")
+    assert open_pair(source, to).name == name
+    hub.online = False
+    assert open_pair(source, to).name == name
+
+
+@pytest.mark.parametrize("online", [True, False])
+@pytest.mark.parametrize(("to", "advice"), [("de", "t5-small"), ("ko", "m2m100_418M"), ("mi", "nllb-200")])
+def test_a_pair_that_cannot_be_had_names_another_model(hub, online, to, advice):
+    hub.online = online
+    with pytest.raises(CheckpointError, match=advice):
+        open_pair("en", to)
+
+
+@pytest.mark.parametrize("to", ["English", "Gibberish"])
+def test_a_pair_needs_two_languages(hub, to):
+    with pytest.raises(LanguageError):
+        open_pair("en", to)
+
+
+def test_a_warm_start_imports_nothing_heavy():
+    open_checkpoint("google-t5/t5-small")
+    program = (
+        "import sys; from regard.checkpoints import open_checkpoint;"
+        "open_checkpoint('google-t5/t5-small').task(None, 'de').encode(['Hello.']); print(*sys.modules)"
+    )
+    loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout.split()
+    assert "tokenizers" in loaded
+    assert not {"torch", "transformers", "langcodes", "sentencepiece", "huggingface_hub.file_download"} & set(loaded)
