@@ -5,7 +5,7 @@ import pytest
 
 @pytest.fixture(scope="session")
 def zoo(tmp_path_factory):
-    """`zoo("marian")` is the folder of a small random checkpoint, built once. Copy it before changing it."""
+    """`zoo("marian")` is the folder of a small checkpoint, built once. Copy it before changing it."""
     from checkpoints_zoo import BUILDERS  # it imports PyTorch, which most tests can do without
 
     @cache

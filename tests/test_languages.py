@@ -40,6 +40,7 @@ def test_ways_to_say_german(zoo, german):
         ("no", NLLB, "nob_Latn"),
         ("nn", NLLB, "nno_Latn"),
         ("Tagalog", NLLB, "tgl_Latn"),
+        ("Pashto", NLLB, "pbt_Arab"),
         ("tw", NLLB, "twi_Latn"),
         ("nb", M2M100["m2m100"], "no"),
         ("nso", M2M100["m2m100"], "ns"),

@@ -28,6 +28,7 @@ TEXTS = [
     "The <extra_id_0> walks in <extra_id_1> park, <mask> of __fr__ fra_Latn.",
     ">>fra<< Good morning. >>deu<<",
     ">>nothing<<Good morning.",
+    "東京 is 東京",
     "word " * 700,
 ]
 PAIRS = {"bart": (None, None)}

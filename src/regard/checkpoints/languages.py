@@ -14,7 +14,8 @@ if TYPE_CHECKING:
     from langcodes import Language
 
 _NONSTANDARD = {"jap": "ja", "ns": "nso"}  # in OPUS-MT and M2M100
-_SAME = {"nb": "no", "fil": "tl"}  # distinct in the standards, but models have only one or the other
+# Distinct in the standards, but a model has only one or the other.
+_SAME = {"nb": "no", "fil": "tl", "pbt": "ps", "fuv": "ff"}
 
 
 def plain(language: str) -> str:
@@ -34,12 +35,15 @@ def match(language: str, codes: Collection[str]) -> str | None:
     wanted = _parse(language)
     if wanted is None:
         return None
-    full = wanted.maximize()
+    script = wanted.maximize().script  # the likely one, if none is given: zh-TW is written in Hant
     ranked = []
     for code in codes:
         if (offered := _parse(code)) and _code(offered) == _code(wanted):
-            likely = offered.maximize()
-            differences = [getattr(likely, part) != getattr(full, part) for part in ("script", "language", "territory")]
+            differences = (
+                offered.maximize().script != script,
+                offered.territory != wanted.territory,
+                offered.language != wanted.language,
+            )
             ranked.append((differences, len(code), code))
     return min(ranked)[-1] if ranked else None
 

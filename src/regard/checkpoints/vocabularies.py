@@ -169,7 +169,9 @@ class Pieces:
         return [self.ids.get(piece, unknown) for piece in self.model.encode(text, out_type=str)]
 
     def decode(self, ids: Sequence[int]) -> str:
-        pieces = [self._pieces[id] for id in ids if id in self._pieces and id not in self.special]
+        return self.join([self._pieces[id] for id in ids if id in self._pieces and id not in self.special])
+
+    def join(self, pieces: list[str]) -> str:
         text: str = self.model.decode_pieces(pieces) if pieces else ""
         return text.replace("▁", " ").strip()  # a piece that the model lacks comes back as it went in
 

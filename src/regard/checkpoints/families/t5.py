@@ -84,12 +84,18 @@ def _pipeline(folder: Folder, options: Json) -> Vocabulary:
     return pipeline
 
 
+class _UnstrippedPieces(Pieces):
+    def join(self, pieces: list[str]) -> str:
+        """As the model's tokenizer.json would."""
+        return "".join(pieces).replace("▁", " ").removeprefix(" ")
+
+
 def _pieces(folder: Folder, options: Json) -> Vocabulary:
     model = load_sentencepiece(folder, _SENTENCEPIECE)
     sentinels = [f"<extra_id_{number}>" for number in reversed(range(options.get("extra_ids", 100)))]
     pieces = model.id_to_piece(list(range(model.get_piece_size()))) + sentinels
     ids = {piece: id for id, piece in enumerate(pieces)}
-    return Pieces(model, ids, ["<pad>", END, UNKNOWN, *sentinels], added_tokens(folder))
+    return _UnstrippedPieces(model, ids, ["<pad>", END, UNKNOWN, *sentinels], added_tokens(folder))
 
 
 def _repertoire(folder: Folder, options: Json, tokenizer: Tokenizer) -> Repertoire:
