@@ -46,4 +46,4 @@ def relative_bias(config: Config, weights: Weights, name: str, offsets: NDArray[
     growth = np.log(np.maximum(distance, 1).astype(np.float32) / near) / np.float32(np.log(kind.max_distance / near))
     far = np.minimum(near + (growth * (buckets - near)).astype(np.int64), buckets - 1)
     bucket = np.where(distance < near, distance, far) + (0 if causal else buckets * (offsets > 0))
-    return np.moveaxis(weights[f"{name}.weight"][bucket], -1, 0)
+    return weights[f"{name}.weight"].T.take(bucket, axis=1)

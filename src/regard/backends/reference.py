@@ -64,14 +64,24 @@ def attention(
 
 def softmax(x: Floats) -> Floats:
     powers: Floats = np.exp(x - x.max(-1, keepdims=True))
-    return powers / powers.sum(-1, keepdims=True)
+    powers /= powers.sum(-1, keepdims=True)
+    return powers
 
 
 def trace(config: Config, weights: Weights, source: Ids, target: Ids) -> dict[str, Floats]:
     """Runs one sentence pair through the model, and returns every intermediate in the order made."""
     ops = Reference(config, weights)
     Transformer(config, ops)(source, target)
-    return ops.kept
+    kept: dict[str, Floats] = {}
+    for name, array in ops.kept.items():
+        kept[name] = array
+        if name.endswith("feed_forward.sum" if config.pre_norm else "feed_forward.norm"):
+            kept[f"{name.rsplit('.', 2)[0]}.output"] = array  # a layer's, wherever its last norm stands
+    for stack in (config.encoder, config.decoder):
+        kept[f"{stack.name}.output"] = kept[
+            f"{stack.name}.norm" if config.pre_norm else f"{stack.name}.{stack.layers - 1}.output"
+        ]
+    return kept
 
 
 class Reference:
@@ -141,5 +151,5 @@ class Reference:
         return x
 
     def project(self, name: str, x: Floats, vocabulary: int, scale: float) -> Floats:
-        logits = (x * scale) @ self.weights[f"{name}.weight"].T
+        logits: Floats = np.matmul(x * scale, self.weights[f"{name}.weight"].T)
         return self._keep(name, logits + self._bias(name, self.config.logit_bias))

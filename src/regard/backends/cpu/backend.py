@@ -1,0 +1,38 @@
+"""A model made ready for the CPU: its packed weights, and the compiled kernels."""
+
+import logging
+from collections.abc import Callable
+from pathlib import Path
+
+from regard.backends.cpu.packing import Named, pack
+from regard.backends.cpu.program import MAX_TEAM
+from regard.backends.cpu.runner import CpuRunner
+from regard.backends.cpu.targets import Target
+from regard.cache import cached, digest
+from regard.config import Config
+from regard.native import library
+from regard.parameters import Weights
+
+
+class CpuBackend:
+    def __init__(
+        self, config: Config, weights: Callable[[], Weights], path: Path, fingerprint: str, target: Target, threads: int
+    ) -> None:
+        """The cache holds packed weights for each checkpoint's `path`, valid as long as its `fingerprint` is."""
+
+        def make() -> Named:
+            logging.getLogger("regard").info(f"Packing the weights as {target.precision}. This happens once.")
+            return pack(config, weights(), target)
+
+        self.config, self.target, self.seats = config, target, min(threads, MAX_TEAM) - 1
+        recipe = [Path(__file__).with_name(f"{module}.py").read_bytes() for module in ("packing", "program")]
+        version = digest(fingerprint, config, target.panel, target.instructions.run, recipe)
+        self.packed = cached(f"weights-{digest(path.resolve())}-{target.name}", version, make)
+
+        kernels = library.load(target.build, f"the {target.precision} kernels")
+        self.replay = kernels.function("replay", 2)
+        self.extend = kernels.function("extend", 3)
+        self.assist = kernels.function("assist", 2)
+
+    def runner(self, rows: int) -> CpuRunner:
+        return CpuRunner(self, rows)

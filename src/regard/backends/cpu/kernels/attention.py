@@ -1,0 +1,156 @@
+"""Attention over cached keys and values, for one head and a few queries at a time."""
+
+import numpy as np
+
+from regard.backends.cpu.kernels.functions import exp
+from regard.backends.cpu.kernels.target import LANES, STORED_PER_LINE, TILE_VECTORS
+from regard.backends.cpu.kernels.vectors import (
+    counting_from,
+    floats,
+    fma,
+    largest,
+    load,
+    maximum,
+    prefetch,
+    store,
+    total,
+    totals,
+    where_below,
+)
+from regard.backends.cpu.program import LOWEST, QUERY_BLOCK, Attend, Remember
+from regard.native.language import compiled, inlined, local
+from regard.native.structs import FloatRows, Floats
+from regard.step import CROSS_ATTENTION
+
+SQUARE = LANES * LANES
+MIX_SIZE = QUERY_BLOCK * 4 * LANES
+
+
+@compiled
+def remember(op: Remember, rows: int, first_head: int, stop_head: int) -> None:
+    for row in range(rows):
+        for head in range(first_head, stop_head):
+            key, value = op.keys[op.slots[row], head], op.values[op.slots[row], head]
+            for column in range(0, op.d_k, LANES):
+                store(key, column, load(op.key[row], head * op.d_k + column))
+                store(value, column, load(op.value[row], head * op.d_k + column))
+
+
+@inlined
+def score(op: Attend, head: int, row: int, last: int, block: int, scores: FloatRows) -> None:
+    """Q Kᵀ for `block` queries, LANES dot products at a time. Past the last query or key, it repeats that one."""
+    keys, d_k = op.memory.keys, op.memory.d_k
+    slots, count, together = op.sight.slots[op.sight.start[row] :], op.sight.count[row], LANES // block
+    sums, dots = local(np.float32, SQUARE), local(np.float32, LANES)
+    first = 0
+    while first < count:
+        for cell in range(0, SQUARE, LANES):
+            store(sums, cell, floats(0))
+        for column in range(0, d_k, LANES):
+            for k in range(together):
+                key = load(keys[slots[min(first + k, count - 1)], head], column)
+                for q in range(block):
+                    query, cell = load(op.query[min(row + q, last)], head * d_k + column), (q * together + k) * LANES
+                    store(sums, cell, fma(query, key, load(sums, cell)))
+        store(dots, 0, totals(sums))
+        for q in range(block):
+            for k in range(together):
+                scores[q, first + k] = dots[q * together + k]
+        first += together
+
+
+@compiled
+def softmax(op: Attend, head: int, row: int, scores: Floats) -> float:
+    """Leaves exp(score - maximum) in place, and returns the factor that would make them sum to one."""
+    count = op.sight.count[row]
+    bias = op.bias[head][op.bias_centre - op.positions[row] :]
+    highs = floats(LOWEST)
+    for key in range(0, count, LANES):
+        x = load(scores, key) * op.scale
+        if op.bias_centre:
+            x += load(bias, key)
+        x = where_below(counting_from(key), count, x, LOWEST)
+        store(scores, key, x)
+        highs = maximum(highs, x)
+
+    high, sums = largest(highs), floats(0)
+    for key in range(0, count, LANES):
+        power = exp(load(scores, key) - high)
+        store(scores, key, power)
+        sums += power
+    factor: float = np.float32(1) / total(sums)
+
+    if op.reported_layer >= 0 and op.step.extras[row] & CROSS_ATTENTION:
+        for key in range(count):
+            op.step.attention[row, op.reported_layer, head, key] = scores[key] * factor
+    return factor
+
+
+@inlined
+def mix(
+    op: Attend, head: int, row: int, last: int, block: int, scores: FloatRows, factors: Floats, start: int, width: int
+) -> None:
+    """The weighted sums of the values, in `width` of the head's columns."""
+    values, slots = op.memory.values, op.sight.slots[op.sight.start[row] :]
+    sums = local(np.float32, MIX_SIZE)
+    for cell in range(0, block * width, LANES):
+        store(sums, cell, floats(0))
+    for key in range(op.sight.count[row]):
+        for column in range(0, width, LANES):
+            value = load(values[slots[key], head], start + column)
+            for q in range(block):
+                store(sums, q * width + column, fma(scores[q, key], value, load(sums, q * width + column)))
+    for q in range(block):
+        if row + q <= last:
+            for column in range(0, width, LANES):
+                place = head * op.memory.d_k + start + column
+                store(op.out[row + q], place, load(sums, q * width + column) * factors[q])
+
+
+@inlined
+def attend_block(op: Attend, head: int, row: int, last: int, block: int, scores: FloatRows) -> None:
+    score(op, head, row, last, block, scores)
+    factors = local(np.float32, QUERY_BLOCK)
+    for q in range(last - row + 1):
+        factors[q] = softmax(op, head, row + q, scores[q])
+
+    start, d_k = 0, op.memory.d_k
+    widest = LANES * (4 if block == 1 else TILE_VECTORS)
+    for halvings in range(3):
+        width = max(widest >> halvings, LANES)
+        while start + width <= d_k:
+            mix(op, head, row, last, block, scores, factors, start, width)
+            start += width
+
+
+@compiled
+def fetch(op: Attend, head: int, row: int) -> None:
+    memory, slots = op.memory, op.sight.slots[op.sight.start[row] :]
+    for key in range(op.sight.count[row]):
+        for column in range(0, memory.d_k, STORED_PER_LINE):
+            prefetch(memory.keys[slots[key], head], column)
+            prefetch(memory.values[slots[key], head], column)
+
+
+@compiled
+def attend(op: Attend, rows: int, first_head: int, stop_head: int, share: int) -> None:
+    if op.is_self:
+        remember(op.memory, rows, first_head, stop_head)
+    start, scores = op.sight.start, op.scores[share]
+    first = 0
+    while first < rows:
+        # The tokens of a source, or the beams of a sentence, see the same keys.
+        stop = first + 1
+        while stop < rows and start[stop] == start[first]:
+            stop += 1
+        for head in range(first_head, stop_head):
+            if head + 1 < stop_head:
+                fetch(op, head + 1, first)
+            elif stop < rows:
+                fetch(op, first_head, stop)
+            for row in range(first, stop, QUERY_BLOCK):
+                if row + 1 == stop:
+                    attend_block(op, head, row, row, 1, scores)
+                else:
+                    attend_block(op, head, row, min(row + QUERY_BLOCK, stop) - 1, QUERY_BLOCK, scores)
+        first = stop

@@ -1,0 +1,49 @@
+"""The exponential and the activations, on vectors, to float32's precision."""
+
+import math
+
+from regard.backends.cpu.kernels.vectors import Vector, bits_of, floats, fma, from_bits, maximum, minimum, where_below
+from regard.backends.cpu.program import Activation
+from regard.native.language import inlined
+
+ROUNDER = 1.5 * 2**23  # adding this leaves a float32 rounded to a whole number, in its lowest bits
+EXP_RANGE = 60.0  # past this a weight counts for nothing, and denormal numbers would be slow
+LOG2_E, LN_2 = 1 / math.log(2), math.log(2)
+
+
+@inlined
+def exp(x: Vector) -> Vector:
+    """For x up to EXP_RANGE: 2ⁿ exp(r), with |r| at most ln(2) / 2, and Taylor's series for exp(r)."""
+    x = maximum(x, -EXP_RANGE)
+    shifted = fma(x, LOG2_E, ROUNDER)
+    r = fma(shifted - ROUNDER, -LN_2, x)
+    series = fma(fma(fma(fma(fma(fma(r, 1 / 720, 1 / 120), r, 1 / 24), r, 1 / 6), r, 1 / 2), r, 1.0), r, 1.0)
+    return from_bits(bits_of(series) + bits_of(shifted) * (1 << 23))
+
+
+@inlined
+def times_sigmoid(x: Vector, gate: Vector) -> Vector:
+    return x / (1.0 + exp(minimum(0.0 - gate, EXP_RANGE)))
+
+
+@inlined
+def gelu(x: Vector) -> Vector:
+    """x Φ(x), with erfc from Abramowitz and Stegun's formula 7.1.26."""
+    z = maximum(x, 0.0 - x) * math.sqrt(0.5)
+    t = floats(1.0) / fma(z, 0.3275911, 1.0)
+    series = fma(fma(fma(fma(t, 1.061405429, -1.453152027), t, 1.421413741), t, -0.284496736), t, 0.254829592)
+    tail = series * t * exp(0.0 - z * z) * 0.5
+    return x * where_below(x, 0.0, tail, 1.0 - tail)
+
+
+@inlined
+def activate(x: Vector, activation: int) -> Vector:
+    if activation == Activation.NONE:
+        return x
+    if activation == Activation.RELU:
+        return maximum(x, 0.0)
+    if activation == Activation.GELU:
+        return gelu(x)
+    if activation == Activation.GELU_TANH:
+        return times_sigmoid(x, fma(x * x, 0.044715, 1.0) * x * (2 * math.sqrt(2 / math.pi)))
+    return times_sigmoid(x, x)

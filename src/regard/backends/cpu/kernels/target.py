@@ -1,0 +1,28 @@
+"""The target being compiled for, as constants."""
+
+import os
+from typing import Any
+
+import numpy as np
+
+from regard.backends.cpu.targets import Target
+from regard.native.language import define
+from regard.native.library import VARIANT
+
+TARGET = Target.named(os.environ[VARIANT])
+INT8 = TARGET.precision == "int8"
+
+LANES = TARGET.instructions.lanes
+TILE_VECTORS = TARGET.instructions.vectors
+PANEL = TARGET.panel
+PAIRED = INT8 and TARGET.instructions.run > 0
+TILE_ROWS = 6 if TARGET.instructions.run and not INT8 else TARGET.instructions.rows  # float32 needs no spare registers
+TILE_SIZE = TILE_ROWS * PANEL
+WEIGHT_OFFSET = TARGET.instructions.weight_offset if INT8 else 0
+
+WORD: Any = np.int32 if INT8 else np.float32
+WORD_ELEMENTS = 4 if INT8 else 1
+STORED_PER_LINE = 32 if INT8 else 16  # elements in a cache line
+
+define("word", WORD)
+define("stored", np.uint16 if INT8 else np.float32)  # Numba has no float16: `load` and `store` convert

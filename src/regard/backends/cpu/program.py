@@ -1,0 +1,170 @@
+"""The operations that the recorder writes down and the kernels replay.
+
+Buffers have a row for each token. Their widths are padded with zeros to whole panels.
+"""
+
+from enum import IntEnum
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from regard.native.structs import Array, FloatBlocks, FloatRows, Floats, IntRows, Ints, Struct, WordRows
+from regard.step import Step
+
+# A word is what one lane multiplies at a time: four int8 codes, or one float32.
+CodeRows = Annotated[NDArray[Any], Array("word", 2)]
+Panels = Annotated[NDArray[Any], Array("word", 3)]  # [panels, words, columns]
+Table = Annotated[NDArray[Any], Array("stored", 2)]
+Cache = Annotated[NDArray[Any], Array("stored", 3)]  # [slots, heads, d_k]
+IntBlocks = Annotated[NDArray[np.int32], Array("int32", 3)]
+
+WIDTH_UNIT = 64  # the widest panel
+HEAD_UNIT = 16  # the widest vector
+QUERY_BLOCK = 4  # queries that share one pass over their keys
+CHUNK = 256  # logits that are summed together; fixed, so that sums don't depend on the threads
+SPARE = 6  # candidates beyond those wanted, in case int8 has misjudged their order
+MAX_TEAM = 16  # threads that share one operation
+LOWEST = -1e30  # stands for minus infinity, but stays a number when subtracted from itself
+
+
+class Kind(IntEnum):
+    EMBED, NORM, PREPARE, LINEAR, REMEMBER, ATTEND, SCAN, CHOOSE = range(8)
+
+
+class Activation(IntEnum):
+    NONE, RELU, GELU, GELU_TANH, SWISH = range(5)
+
+
+class Merge(IntEnum):
+    NONE, ADD, MULTIPLY = range(3)
+
+
+class Embed(Struct):
+    tokens: Ints
+    table: Table
+    scale: float
+    positions: Ints
+    position_table: FloatRows
+    has_positions: bool
+    width: int
+    out: FloatRows
+
+
+class Operand(Struct):
+    """Rows made ready for a linear map. In int8, x is about offset + scale * code."""
+
+    x: FloatRows
+    width: int
+    codes: CodeRows  # in float32, x itself
+    scale: Floats
+    offset: Floats
+    code_sum: Ints
+
+    sparse: bool  # whether most words may be zero, as after a ReLU; if so, these list the others
+    nonzero: IntRows
+    nonzero_count: Ints
+
+
+class Norm(Struct):
+    x: FloatRows
+    d_model: int
+    centre: bool
+    epsilon: float
+    gain: Floats
+    bias: Floats
+    out: Operand
+
+
+class Linear(Struct):
+    """out = merge(activation(x Wᵀ + bias), other). In int8, a column of Wᵀ is about scale * codes."""
+
+    x: Operand
+    width: int
+    panels: Panels
+    scale: Floats
+    code_sum: Floats
+    bias: Floats
+    activation: int
+    merge: int
+    other: FloatRows
+    out: FloatRows
+
+
+class Sight(Struct):
+    """The cache slots whose keys each row sees: slots[start : start + count], in order of position."""
+
+    slots: Ints
+    start: Ints
+    count: Ints
+
+
+class Remember(Struct):
+    """Copies each row's key and value into its slot."""
+
+    key: FloatRows
+    value: FloatRows
+    slots: Ints
+    heads: int
+    d_k: int
+    keys: Cache
+    values: Cache
+
+
+class Attend(Struct):
+    query: FloatRows
+    memory: Remember
+    is_self: bool  # the rows bring their own keys, which aren't remembered yet
+    sight: Sight
+    scale: float
+    positions: Ints
+    bias: FloatRows  # [heads, centre + key position - query position]
+    bias_centre: int  # 0 if there is no bias
+    step: Step
+    reported_layer: int  # where the weights go in `step.attention`; -1 for nowhere
+    scores: FloatBlocks  # scratch: [shares, QUERY_BLOCK, keys]
+    out: FloatRows
+
+
+class Project(Struct):
+    """The logits are scanned a chunk at a time, and only a shortlist and the sums are kept."""
+
+    linear: Linear
+    vocabulary: int
+    table: Table  # the same weights, more exactly, to score the shortlist again
+    table_scale: float
+    bias: Floats
+    step: Step
+    chunk: FloatBlocks  # scratch: [shares, rows, CHUNK]
+    maxima: FloatRows  # [rows, chunks]
+    sums: FloatRows  # of exp(logit - maximum)
+    shortlist: IntBlocks  # [shares, rows, candidates]
+    shortlist_logits: FloatBlocks
+    shares: Ints  # how many shares the scan had
+
+
+class Lineage(Struct):
+    """The tree of target tokens. Beams share their ancestors' slots, so no key is ever copied."""
+
+    step: Step
+    free: Ints  # unused slots
+    previous: Ints  # for each slot, the slot of the token before it
+    depth: Ints  # for each slot, its token's position
+    slots: Ints  # for each row
+    positions: Ints
+    target_capacity: int
+    own: Sight
+    source_lengths: Ints  # for each lane
+    source_capacity: int
+    cross: Sight
+
+
+class Program(Struct):
+    ops: WordRows  # [count, 2]: a Kind, and a struct's address
+    count: int
+    seats: WordRows  # [MAX_TEAM, SEAT_WORDS]
+
+
+# A seat is a thread's mailbox, on cache lines of its own. These are its words:
+STATE, PRESENT, JOB_KIND, JOB_ADDRESS, JOB_ROWS, JOB_SHARE, JOB_SHARES = range(7)
+SEAT_WORDS = 16

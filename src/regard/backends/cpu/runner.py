@@ -1,0 +1,148 @@
+"""One batch of sentences on the CPU: its two recorded programs, and the slots of its key-value cache."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import chain
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from regard.backends.cpu.program import MAX_TEAM, PRESENT, SEAT_WORDS, Lineage, Program, Sight
+from regard.backends.cpu.recorder import Recorder, Side
+from regard.backends.cpu.workspace import Workspace
+from regard.model import Transformer
+from regard.native.structs import Ints
+from regard.step import Step
+
+if TYPE_CHECKING:
+    from regard.backends.cpu.backend import CpuBackend
+
+ENCODER_ROWS = 256  # enough to use each weight well, and few enough to stay in the cache
+
+
+class Pool:
+    """Cache slots, one for each token, and lists of them: a source's tokens, or a hypothesis's.
+
+    Slots aren't freed one by one. When they run out, a sweep frees all that no list holds.
+    """
+
+    def __init__(self, lists: int) -> None:
+        self.lists, self.lengths = np.zeros((lists, 64), np.int32), np.zeros(lists, np.int32)
+        self.free = np.arange(512, dtype=np.int32)  # as long as the pool; free from `_taken` to `_end`
+        self._taken, self._end = 0, len(self.free)
+
+    def allow(self, length: int) -> None:
+        """Makes the lists at least this long."""
+        if length > self.lists.shape[1]:
+            self.lists = np.pad(self.lists, [(0, 0), (0, (1 << (length - 1).bit_length()) - self.lists.shape[1])])
+
+    def take(self, count: int, live: int | None = None) -> int:
+        """Where `count` unused slots begin in `free`. Only the first `live` lists are in use."""
+        if self._taken + count > self._end:
+            lists = self.lists[:live]
+            held = np.unique(lists[np.arange(lists.shape[1]) < self.lengths[:live, None]])
+            needed = len(held) + count
+            if needed * 9 // 8 > len(self.free):  # or the next sweep would come too soon
+                self.free = np.empty(needed * 3 // 2, np.int32)
+            self._taken, self._end = 0, len(self.free) - len(held)
+            self.free[: self._end] = np.delete(np.arange(len(self.free)), held)
+        self._taken += count
+        return self._taken - count
+
+
+class CpuRunner:
+    def __init__(self, backend: "CpuBackend", rows: int) -> None:
+        self._backend, self._space = backend, Workspace()
+        self._seats = self._space.array("seats", MAX_TEAM, SEAT_WORDS, dtype=np.int64)
+        self._team = Program(self._seats, 0, self._seats)
+        self._sources, self._targets = Pool(rows), Pool(rows)
+        self._admitted: dict[int, list[int]] = {}
+        self._rows = self._longest = 0  # of the latest step
+        self._recorded: tuple[object, ...] = ()
+
+    def admit(self, lane: int, source: list[int]) -> None:
+        self._admitted[lane] = source
+        self._sources.allow(len(source))
+
+    def forget(self, lane: int) -> None:
+        self._admitted.pop(lane, None)
+        self._sources.lengths[lane] = 0
+
+    def step(self, step: Step, rows: int) -> None:
+        sources, targets = self._sources, self._targets
+        first_source = sources.take(sum(map(len, self._admitted.values())))
+        first_target = targets.take(rows, live=self._rows)
+        targets.allow(self._longest + 1)
+        sizes = (step, len(sources.free), len(targets.free), sources.lists.shape, targets.lists.shape)
+        if sizes != self._recorded:  # the programs hold addresses, which change when an array grows
+            self._record(step)
+            self._recorded = sizes
+
+        if self._admitted:
+            for group in self._groups():
+                first_source += self._encode(group, sources.free[first_source:])
+            self._admitted = {}
+        self._rows, self._longest = rows, self._backend.extend(self._tree.address, rows, first_target)
+        self._backend.replay(self._decoder, rows)
+
+    def invite(self, seat: int) -> Callable[[], object]:
+        self._seats[seat, PRESENT] = 1
+        return partial(self._backend.assist, self._team.address, seat)
+
+    def dismiss(self) -> None:
+        self._seats[:, PRESENT] = 0
+
+    def _groups(self) -> Iterator[dict[int, list[int]]]:
+        group: dict[int, list[int]] = {}
+        rows = 0
+        for lane, source in self._admitted.items():
+            if group and rows + len(source) > ENCODER_ROWS:
+                yield group
+                group, rows = {}, 0
+            group[lane] = source
+            rows += len(source)
+        yield group
+
+    def _encode(self, sources: dict[int, list[int]], slots: Ints) -> int:
+        side, rows = self._source, 0
+        for lane, source in sources.items():
+            place, length = slice(rows, rows + len(source)), len(source)
+            side.own.start[place], side.own.count[place], side.positions[place] = rows, length, side.own.slots[:length]
+            self._sources.lists[lane, :length], self._sources.lengths[lane] = slots[place], length
+            rows += length
+        side.tokens[:rows], side.slots[:rows] = list(chain.from_iterable(sources.values())), slots[:rows]
+        self._backend.replay(self._encoder, rows)
+        return rows
+
+    def _record(self, step: Step) -> None:
+        backend, ints, sources, targets = self._backend, self._space.ints, self._sources, self._targets
+        source_capacity, target_capacity = sources.lists.shape[1], targets.lists.shape[1]
+
+        rows = max(ENCODER_ROWS, source_capacity)
+        own = Sight(np.arange(rows, dtype=np.int32), ints("source start", rows), ints("source count", rows))
+        tokens, positions, slots = (ints(f"source {part}", rows) for part in ("tokens", "positions", "slots"))
+        self._source = Side(tokens, positions, slots, len(sources.free), own)
+
+        rows = len(targets.lists)
+        self._tree = tree = Lineage(
+            step=step,
+            free=targets.free,
+            previous=ints("previous", len(targets.free)),
+            depth=ints("depth", len(targets.free)),
+            slots=ints("target slots", rows),
+            positions=ints("target positions", rows),
+            target_capacity=target_capacity,
+            own=Sight(targets.lists.ravel(), ints("target start", rows), targets.lengths),
+            source_lengths=sources.lengths,
+            source_capacity=source_capacity,
+            cross=Sight(sources.lists.ravel(), ints("cross start", rows), ints("cross count", rows)),
+        )
+        target = Side(step.tokens, tree.positions, tree.slots, len(targets.free), tree.own, tree.cross)
+
+        longest = max(source_capacity, target_capacity)
+        recorder = Recorder(
+            backend.config, backend.target, backend.packed, self._space, step, backend.seats + 1, longest
+        )
+        Transformer(backend.config, recorder)(self._source, target)
+        self._programs = [(side.ops, side.as_program(self._seats)) for side in (self._source, target)]
+        self._encoder, self._decoder = (program.address for _, program in self._programs)

@@ -1,0 +1,64 @@
+"""Decoding steps from the reference backend. With no cache, each row is computed from its start."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from regard.backends.reference import Reference
+from regard.config import Config
+from regard.model import Transformer
+from regard.parameters import Floats, Weights
+from regard.step import ALL_LOGITS, CROSS_ATTENTION, NO_PARENT, Step
+
+
+@dataclass
+class ReferenceBackend:
+    config: Config
+    weights: Weights
+    seats: int = 0
+
+    def runner(self, rows: int) -> "ReferenceRunner":
+        return ReferenceRunner(Reference(self.config, self.weights))
+
+
+@dataclass
+class ReferenceRunner:
+    ops: Reference
+    sources: dict[int, tuple[list[int], Floats]] = field(default_factory=dict)
+    targets: list[list[int]] = field(default_factory=list)
+
+    def admit(self, lane: int, source: list[int]) -> None:
+        self.sources[lane] = source, Transformer(self.ops.config, self.ops).encode(source)
+
+    def forget(self, lane: int) -> None:
+        del self.sources[lane]
+
+    def step(self, step: Step, rows: int) -> None:
+        model = Transformer(self.ops.config, self.ops)
+        self.targets = [
+            [*([] if parent == NO_PARENT else self.targets[parent]), token]
+            for parent, token in zip(step.parents[:rows].tolist(), step.tokens[:rows].tolist(), strict=True)
+        ]
+        for row, target in enumerate(self.targets):
+            source, memory = self.sources[step.lanes[row]]
+            logits = model.logits(model.decode(target, source, memory)[-1:])[0]
+            if step.extras[row] & ALL_LOGITS:
+                step.logits[row] = logits
+            if step.extras[row] & CROSS_ATTENTION:
+                for layer, heads in enumerate(step.attention[row]):
+                    heads[:, : len(source)] = self.ops.kept[f"decoder.{layer}.cross_attention.weights"][:, -1]
+
+            named = step.named[row, : step.named_count[row]]
+            step.named_logits[row, : len(named)] = logits[named]
+            others = np.delete(np.arange(len(logits)), named)
+            step.rest[row] = np.logaddexp.reduce(logits[others], dtype=np.float64)
+            best = others[np.argsort(-logits[others], kind="stable")[: step.wanted[row]]]
+            step.best[row] = -1
+            step.best[row, : len(best)], step.best_logits[row, : len(best)] = best, logits[best]
+
+    def invite(self, seat: int) -> Callable[[], object]:
+        raise AssertionError("the reference backend has no seats")
+
+    def dismiss(self) -> None:
+        pass

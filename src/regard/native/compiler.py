@@ -1,0 +1,52 @@
+"""The child process: imports a module, which Numba turns into LLVM's language, and prints machine code."""
+
+import importlib
+import json
+import sys
+from typing import Any
+
+from llvmlite import binding
+
+from regard.native import language
+from regard.native.library import Build
+
+
+def optimised(build: Build, machine: Any) -> Any:
+    importlib.import_module(build.module)
+    module = binding.parse_assembly("")
+    for entry in language.ENTRIES:
+        code = entry.inspect_llvm().replace(language.DEFERRED, "").replace(entry.native_name, entry.__name__)
+        module.link_in(binding.parse_assembly(code))
+    module.triple, module.data_layout = machine.triple, str(machine.target_data)
+
+    # Once all else is private, LLVM sees that nothing raises, and drops Numba's calls into Python.
+    public = {entry.__name__ for entry in language.ENTRIES}
+    for symbol in [*module.functions, *module.global_variables]:
+        if not symbol.is_declaration and symbol.name not in public:
+            symbol.linkage = "internal"
+
+    binding.set_option("regard", "-unroll-runtime=false")
+    binding.set_option("regard", "-unroll-threshold=2000")  # enough for a whole tile
+    tuning = binding.create_pipeline_tuning_options(speed_level=3)
+    tuning.loop_vectorization = False  # what should be in vectors is written in them
+    for _ in range(2):  # the second round finds the constants that the first has inlined
+        builder = binding.create_pass_builder(machine, tuning)
+        builder.getModulePassManager().run(module, builder)
+
+    needed = [function.name for function in module.functions if function.is_declaration]
+    from_python = [name for name in needed if name.startswith(("Py", "numba_", "NRT_"))]
+    assert not from_python, f"{build.module} may raise or allocate: it needs {from_python}"
+    return module
+
+
+def main(output: str, request: str) -> None:
+    build = Build(*json.loads(request))
+    machine = build.machine()
+    module = optimised(build, machine)
+    sys.stdout.buffer.write(
+        machine.emit_assembly(module).encode() if output == "assembly" else machine.emit_object(module)
+    )
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

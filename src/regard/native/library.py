@@ -1,0 +1,72 @@
+"""Compiles a module once, caches its object code, and links that into this process."""
+
+import ctypes
+import json
+import logging
+import os
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import llvmlite
+import numpy as np
+from llvmlite import binding
+from numpy.typing import NDArray
+
+from regard.cache import cached, digest
+
+VARIANT = "REGARD_VARIANT"  # the environment variable in which a module finds its `Build.variant`
+_PACKAGE = Path(__file__).parents[1]
+
+
+class Build(NamedTuple):
+    module: str
+    variant: str = ""
+    cpu: str = ""  # LLVM's names; by default, what every CPU of this architecture has
+    features: str = ""
+    triple: str = binding.get_process_triple()
+
+    def machine(self) -> Any:
+        binding.initialize_all_targets()
+        binding.initialize_all_asmprinters()
+        target = binding.Target.from_triple(self.triple)
+        relocation = "static" if target.name.startswith("x86") else "default"
+        return target.create_target_machine(self.cpu, self.features, opt=3, reloc=relocation, jit=True)
+
+    def compile(self, output: Literal["object", "assembly"] = "object") -> bytes:
+        # Numba's own optimising would be wasted, and a user's settings for Numba aren't meant for this.
+        environment = {name: value for name, value in os.environ.items() if not name.startswith("NUMBA_")}
+        environment |= {"NUMBA_OPT": "0", VARIANT: self.variant, "PYTHONPATH": os.pathsep.join(map(str, sys.path))}
+        command = [sys.executable, "-P", "-m", "regard.native.compiler", output, json.dumps(self)]
+        child = subprocess.run(command, env=environment, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+        if child.returncode:
+            raise RuntimeError(f"Compiling {self.module} failed:\n{child.stderr.decode(errors='replace')}")
+        return child.stdout
+
+    def version(self) -> str:
+        """Changes with any source that the module can import: its package's, this one's, and the step."""
+        package = _PACKAGE.joinpath(*self.module.split(".")[1:-1])
+        sources = sorted([*package.rglob("*.py"), *(_PACKAGE / "native").glob("*.py"), _PACKAGE / "step.py"])
+        return digest(llvmlite.__version__, [source.read_bytes() for source in sources])
+
+
+class Library:
+    def __init__(self, build: Build, purpose: str) -> None:
+        def make() -> Iterator[tuple[str, NDArray[Any]]]:
+            logging.getLogger("regard").info(f"Compiling {purpose} for this CPU. This happens once.")
+            yield "code", np.frombuffer(build.compile(), np.uint8)
+
+        code = cached(f"code-{digest(build, _PACKAGE)}", build.version(), make)["code"]
+        self._linker = binding.create_mcjit_compiler(binding.parse_assembly(""), build.machine())
+        self._linker.add_object_file(binding.ObjectFileRef.from_data(code.tobytes()))
+        self._linker.finalize_object()
+
+    def function(self, name: str, arguments: int) -> Callable[..., int]:
+        """An entry, which takes integers and structs' addresses, and runs without the GIL."""
+        return ctypes.CFUNCTYPE(*[ctypes.c_int64] * (1 + arguments))(self._linker.get_function_address(name))
+
+
+load = cache(Library)  # also keeps the code in memory, for as long as a thread may be running it
