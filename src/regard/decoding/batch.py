@@ -1,0 +1,89 @@
+"""Sentences that are decoded together. One that ends gives its lane to one that waits."""
+
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from regard.decoding.state import Hypothesis, Request, Round, Search
+from regard.native import library
+from regard.step import Backend, Step
+
+Ticket = TypeVar("Ticket")
+
+ROWS = 128  # hypotheses in a step: enough that reading the weights costs little beside using them
+SOURCE_TOKENS = 8192  # beyond the first sentence's; it bounds the cache when sources are long
+
+
+def compiled_search() -> library.Library:
+    return library.load(library.Build("regard.decoding.search"), "the search")
+
+
+class Batch(Generic[Ticket]):
+    def __init__(self, backend: Backend) -> None:
+        self.runner = backend.runner(ROWS)
+        self.free_rows, self._free_tokens = ROWS, SOURCE_TOKENS
+        self._lanes: dict[int, tuple[Ticket, Request, Search]] = {}
+        self._free_lanes = list(reversed(range(ROWS)))
+        self._addresses, self._places = np.zeros(ROWS, np.int64), np.zeros(backend.config.decoder.vocabulary, np.int32)
+        self._propose, self._advance = (compiled_search().function(name, 1) for name in ("propose", "advance"))
+        self._allocate(wanted=1, named=1, ranked=2)
+
+    def __len__(self) -> int:
+        return len(self._lanes)
+
+    def tickets(self) -> dict[int, Ticket]:
+        return {lane: ticket for lane, (ticket, _, _) in self._lanes.items()}
+
+    def reserve(self, request: Request) -> bool:
+        """Sets aside the room for a request, if there is enough. `add` must follow."""
+        if self.free_rows < ROWS and (
+            request.settings.beam > self.free_rows or len(request.source) > self._free_tokens
+        ):
+            return False
+        self.free_rows -= request.settings.beam
+        self._free_tokens -= len(request.source)
+        return True
+
+    def add(self, ticket: Ticket, request: Request) -> None:
+        settings, search, lane = request.settings, Search.begin(request), self._free_lanes.pop()
+        reads_history = settings.no_repeat_ngram or settings.repetition_penalty != 1
+        needs = (
+            settings.beam + len(settings.ends),
+            1 + len(settings.ends) + len(settings.banned) + (1 << request.limit.bit_length() if reads_history else 0),
+            1 + settings.beam * (1 + len(settings.ends)),
+        )
+        if any(need > size for need, size in zip(needs, self._sizes, strict=True)):
+            self._allocate(*map(max, needs, self._sizes))
+        self._lanes[lane], self._addresses[lane] = (ticket, request, search), search.address
+        self.runner.admit(lane, request.source)
+
+    def remove(self, lane: int) -> tuple[Ticket, list[Hypothesis]]:
+        ticket, request, search = self._lanes.pop(lane)
+        self._addresses[lane] = 0
+        self._free_lanes.append(lane)
+        self.free_rows += request.settings.beam
+        self._free_tokens += len(request.source)
+        self.runner.forget(lane)
+        return ticket, search.results()
+
+    def step(self) -> list[tuple[Ticket, list[Hypothesis]]]:
+        """Takes every sentence a token further, and returns those that have ended."""
+        round = self._round
+        self.runner.step(round.step, self._propose(round.address))
+        ended = self._advance(round.address)
+        return [self.remove(lane) for lane in round.ended[:ended].tolist()] if ended else []
+
+    def _allocate(self, wanted: int, named: int, ranked: int) -> None:
+        self._sizes = (wanted, named, ranked)
+        self._round = Round(
+            step=Step.allocate(ROWS, wanted, named),
+            searches=self._addresses,
+            lane_count=ROWS,
+            ended=np.zeros(ROWS, np.int32),
+            effects=np.zeros((ROWS, named), np.int32),
+            places=self._places,
+            parents=np.zeros(ranked, np.int32),
+            tokens=np.zeros(ranked, np.int32),
+            scores=np.zeros(ranked),
+            log_probabilities=np.zeros(ranked),
+        )

@@ -1,0 +1,153 @@
+"""Spreads the requests of any number of callers over a model's threads.
+
+While much is waiting, each thread leads a batch of its own. A thread with nothing to lead
+assists one that has, which is how a lone sentence, or the end of a file, uses every core.
+"""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, InvalidStateError
+from contextlib import suppress
+from functools import partial
+
+from regard.decoding.batch import ROWS, Batch
+from regard.decoding.state import Hypothesis, Request
+from regard.step import Backend
+
+IDLE_SECONDS = 5  # then a thread ends, so that a model that is dropped can be collected
+REFILL_ROWS = ROWS // 8  # sources are encoded faster several at a time
+BACKLOG_ROWS = ROWS // 2  # with fewer waiting, assisting beats reading the weights a second time
+
+
+class Job(Future[list[list[Hypothesis]]]):
+    """For each request, its hypotheses, best first. Cancelling stops the work at the next step."""
+
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self.size = size
+        self.answers: dict[int, list[Hypothesis]] = {}
+
+    def answer(self, index: int, hypotheses: list[Hypothesis]) -> None:
+        self.answers[index] = hypotheses
+        if len(self.answers) == self.size:
+            with suppress(InvalidStateError):  # cancelled meanwhile
+                self.set_result([self.answers[index] for index in range(self.size)])
+
+
+Ticket = tuple[Job, int]
+
+
+class Scheduler:
+    def __init__(self, backend: Backend, threads: int) -> None:
+        self._backend, self._threads = backend, threads
+        self._start_afresh()
+
+    def _start_afresh(self) -> None:
+        self._process = os.getpid()
+        self._changed = threading.Condition()  # guards all that follows
+        self._waiting: deque[tuple[Ticket, Request]] = deque()
+        self._waiting_rows = self._workers = self._abandoned = 0
+        self._free_seats: dict[Batch[Ticket], list[int]] = {}  # of each batch that is running
+        self._spare: list[Batch[Ticket]] = []
+
+    def submit(self, requests: Sequence[Request]) -> Job:
+        if self._process != os.getpid():  # a forked child has none of its parent's threads
+            self._start_afresh()
+        job = Job(len(requests))
+        if not requests:
+            job.set_result([])
+        job.add_done_callback(self._note_end)
+        # The longest first, so that none is left running alone at the end.
+        order = sorted(range(len(requests)), key=lambda index: -len(requests[index].source))
+        with self._changed:
+            self._waiting.extend(((job, index), requests[index]) for index in order)
+            self._waiting_rows += sum(request.settings.beam for request in requests)
+            if self._needs_leader():
+                for batch in self._free_seats:
+                    batch.runner.dismiss()
+            while self._workers < self._threads:
+                threading.Thread(target=self._work, name="regard", daemon=True).start()
+                self._workers += 1
+            self._changed.notify_all()
+        return job
+
+    def _note_end(self, job: Future[list[list[Hypothesis]]]) -> None:
+        if job.cancelled() or job.exception():
+            with self._changed:
+                self._waiting = deque(item for item in self._waiting if item[0][0] is not job)
+                self._waiting_rows = sum(request.settings.beam for _, request in self._waiting)
+                self._abandoned += 1
+
+    def _needs_leader(self) -> bool:
+        if not self._free_seats:
+            return bool(self._waiting)
+        return self._waiting_rows >= BACKLOG_ROWS
+
+    def _work(self) -> None:
+        while duty := self._next_duty():
+            duty()
+
+    def _next_duty(self) -> Callable[[], None] | None:
+        with self._changed:
+            while True:
+                if self._needs_leader():
+                    batch = self._spare.pop() if self._spare else Batch(self._backend)
+                    self._free_seats[batch] = list(range(self._backend.seats, 0, -1))
+                    return partial(self._lead, batch, self._admit(batch))
+                if any(self._free_seats.values()):
+                    batch, seats = max(self._free_seats.items(), key=lambda item: len(item[1]))
+                    seat = seats.pop()
+                    return partial(self._assist, batch.runner.invite(seat), seats, seat)
+                if not self._changed.wait(IDLE_SECONDS) and not self._waiting:
+                    self._workers -= 1
+                    return None
+
+    def _assist(self, assist: Callable[[], object], seats: list[int], seat: int) -> None:
+        assist()
+        with self._changed:
+            seats.append(seat)
+
+    def _admit(self, batch: Batch[Ticket]) -> list[tuple[Ticket, Request]]:
+        admitted = []
+        while self._waiting and batch.reserve(self._waiting[0][1]):
+            admitted.append(self._waiting.popleft())
+            self._waiting_rows -= admitted[-1][1].settings.beam
+        return admitted
+
+    def _lead(self, batch: Batch[Ticket], admitted: list[tuple[Ticket, Request]]) -> None:
+        abandoned = -1
+        try:
+            while True:
+                for ticket, request in admitted:
+                    batch.add(ticket, request)
+                if abandoned != self._abandoned:
+                    abandoned = self._abandoned
+                    for lane, (job, _) in batch.tickets().items():
+                        if job.done():
+                            batch.remove(lane)
+                ended = batch.step() if batch else []
+                admitted = []
+                if not batch or (self._waiting and batch.free_rows >= min(REFILL_ROWS, self._waiting_rows)):
+                    with self._changed:
+                        admitted = self._admit(batch)
+                        if idle := not batch and not admitted:
+                            self._retire(batch)
+                            self._spare.append(batch)
+                else:
+                    idle = False
+                for (job, index), hypotheses in ended:
+                    job.answer(index, hypotheses)
+                if idle:
+                    return
+        except Exception as error:  # such as MemoryError: its callers get it, and the batch is dropped
+            with self._changed:
+                self._retire(batch)
+            for job, _ in [*batch.tickets().values(), *(ticket for ticket, _ in admitted)]:
+                with suppress(InvalidStateError):
+                    job.set_exception(error)
+
+    def _retire(self, batch: Batch[Ticket]) -> None:
+        del self._free_seats[batch]
+        batch.runner.dismiss()

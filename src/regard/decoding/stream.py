@@ -1,0 +1,84 @@
+"""Keeps the scheduler fed from a stream of any length, in bounded memory, and gives results in order."""
+
+import queue
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import wait
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from regard.decoding.scheduler import Job
+from regard.decoding.state import Hypothesis
+
+Result = TypeVar("Result", covariant=True)
+
+POLL_SECONDS = 0.2  # on Windows, Ctrl-C doesn't interrupt a wait on a lock
+
+
+@dataclass(frozen=True)
+class Pending(Generic[Result]):
+    """Work that is under way, and how to make its result from the hypotheses."""
+
+    job: Job
+    assemble: Callable[[list[list[Hypothesis]]], Result]
+    weight: int  # roughly, the characters that it keeps in memory
+
+    def result(self) -> Result:
+        try:
+            while not self.job.done():
+                wait([self.job], POLL_SECONDS)
+            return self.assemble(self.job.result())
+        finally:
+            self.job.cancel()
+
+
+def in_order(work: Iterable[Pending[Result]], window: int) -> Iterator[Result]:
+    """Draws on `work` while less than `window` is under way.
+
+    It does so on a thread of its own: a result mustn't wait for input that is slow to come.
+    """
+    ready: queue.SimpleQueue[Pending[Result] | BaseException | None] = queue.SimpleQueue()
+    room = threading.Condition()
+    under_way, closed = 0, False
+
+    def feed() -> None:
+        nonlocal under_way
+        try:
+            for pending in work:
+                with room:
+                    if closed:
+                        pending.job.cancel()
+                        return
+                    ready.put(pending)
+                    under_way += pending.weight
+                    while under_way >= window and not closed:
+                        room.wait()
+                    if closed:
+                        return
+            ready.put(None)
+        except BaseException as error:
+            ready.put(error)
+
+    threading.Thread(target=feed, name="regard-feeder", daemon=True).start()
+    try:
+        while True:
+            try:
+                item = ready.get(timeout=POLL_SECONDS)
+            except queue.Empty:
+                continue
+            if item is None:
+                return
+            if isinstance(item, BaseException):
+                raise item
+            result = item.result()
+            with room:
+                under_way -= item.weight
+                room.notify()
+            yield result
+    finally:
+        with room:
+            closed = True
+            room.notify()
+        while not ready.empty():
+            if isinstance(item := ready.get(), Pending):
+                item.job.cancel()
