@@ -2,6 +2,8 @@ from functools import cache
 
 import pytest
 
+import regard
+
 
 @pytest.fixture(scope="session")
 def zoo(tmp_path_factory):
@@ -15,3 +17,16 @@ def zoo(tmp_path_factory):
         return path
 
     return folder
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(pytestconfig):
+    """Compiled kernels and packed weights stay out of the user's cache, but last from run to run."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("REGARD_CACHE", str(pytestconfig.cache.mkdir("regard")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def t5_small():
+    return regard.load("google-t5/t5-small", threads=2)

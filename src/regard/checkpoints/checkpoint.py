@@ -25,7 +25,7 @@ def open_checkpoint(model: str | os.PathLike[str]) -> "Checkpoint":
 
 class Checkpoint:
     def __init__(self, folder: Folder) -> None:
-        self.name = folder.name
+        self.name, self.path = folder.name, folder.path
         self._folder, self._family = folder, family_of(folder)
         self._options = self._family.defaults | folder.json(CONFIG)
         with folder.reading(CONFIG):

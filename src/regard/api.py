@@ -1,0 +1,220 @@
+"""`regard.load`, and the model that it returns."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any, Literal, TypeVar, overload
+
+from regard import arguments, tracing
+from regard.backends import reference
+from regard.backends.cpu import targets
+from regard.backends.cpu.backend import CpuBackend
+from regard.checkpoints import Checkpoint, Task, open_checkpoint, open_pair
+from regard.cores import usable_cores
+from regard.decoding.batch import ROWS, compiled_search
+from regard.decoding.scheduler import Scheduler
+from regard.decoding.state import Request
+from regard.decoding.stream import Pending, in_order
+from regard.errors import InputError, UsageError
+from regard.settings import Settings
+from regard.step import Backend
+from regard.text.generator import Generation, Generator, check_length
+from regard.text.translator import Translator
+
+Result = TypeVar("Result")
+
+GROUP = 128  # texts prepared at a time, while the threads work on earlier ones
+WINDOW = 1 << 15  # characters under way for each thread: some hundreds of sentences
+
+
+def load(
+    model: str | os.PathLike[str] | None = None,
+    *,
+    source: str | None = None,
+    to: str | None = None,
+    precision: targets.Precision = "int8",
+    device: Literal["auto", "cpu"] = "auto",
+    threads: int | None = None,
+) -> "Model":
+    """Loads a Hugging Face name or a folder or, with neither, OPUS-MT's model from `source` to `to`.
+
+    `source` and `to` also become the defaults of `translate`. `threads` defaults to all usable cores.
+    """
+    arguments.choice("precision", precision, ["int8", "float32"])
+    arguments.choice("device", device, ["auto", "cpu"])
+    arguments.count("threads", threads, most=1024)
+    if model is not None:
+        checkpoint = open_checkpoint(model)
+    elif source and to:
+        checkpoint = open_pair(source, to)
+    else:
+        raise UsageError("Name a model (-m), or both languages (--from and --to) to get OPUS-MT's model for the pair.")
+    if to:
+        checkpoint.task(source, to)  # a wrong language is reported before the slow part
+    return _on_cpu(checkpoint, precision, threads, source, to)
+
+
+def _on_cpu(
+    checkpoint: Checkpoint, precision: targets.Precision, threads: int | None, source: str | None, to: str | None
+) -> "Model":
+    target, count = targets.choose(precision), threads or usable_cores()
+    backend = CpuBackend(checkpoint.config, checkpoint.weights, checkpoint.path, checkpoint.fingerprint, target, count)
+    model = Model(checkpoint, backend, count, source, to)
+    model.recipe = _on_cpu, (checkpoint, precision, threads, source, to)
+    return model
+
+
+class Model:
+    """A loaded model. Any number of threads may call it at once."""
+
+    recipe: tuple[Callable[..., "Model"], tuple[Any, ...]]
+
+    def __init__(
+        self, checkpoint: Checkpoint, backend: Backend, threads: int, source: str | None = None, to: str | None = None
+    ) -> None:
+        self.checkpoint, self.backend, self.threads = checkpoint, backend, threads
+        self._source, self._to = source, to
+        self._scheduler = Scheduler(backend, threads)
+        self._translators: dict[tuple[str | None, str | None, int | None], Translator] = {}
+        compiled_search()
+
+    def __repr__(self) -> str:
+        return f"<regard.Model {self.checkpoint.name}>"
+
+    def __reduce__(self) -> tuple[Callable[..., "Model"], tuple[Any, ...]]:
+        """A pickled model is a reference to its checkpoint."""
+        return self.recipe
+
+    @overload
+    def translate(  # type: ignore[overload-overlap]
+        self, text: str, to: str | None = None, *, source: str | None = None, beam: int | None = None
+    ) -> str: ...
+    @overload
+    def translate(
+        self, text: Iterable[str], to: str | None = None, *, source: str | None = None, beam: int | None = None
+    ) -> list[str]: ...
+    def translate(
+        self, text: str | Iterable[str], to: str | None = None, *, source: str | None = None, beam: int | None = None
+    ) -> str | list[str]:
+        """Translates a text of any length, or each of several. Line breaks and indentation stay as they are."""
+        translations = self._run(self._translator(source, to, beam).begin, arguments.texts(text))
+        return translations[0] if isinstance(text, str) else translations
+
+    def translate_stream(
+        self, texts: Iterable[str], to: str | None = None, *, source: str | None = None, beam: int | None = None
+    ) -> Iterator[str]:
+        """Yields each text's translation, reading only a little ahead. An open file will do for `texts`."""
+        return self._stream(self._translator(source, to, beam).begin, map(arguments.texts, arguments.stream(texts)))
+
+    @overload
+    def generate(self, prompts: str, **options: Any) -> Generation: ...
+    @overload
+    def generate(self, prompts: Iterable[str], **options: Any) -> list[Generation]: ...
+    def generate(self, prompts: str | Iterable[str], **options: Any) -> Generation | list[Generation]:
+        """One `Generation` for each prompt, which goes to the model as it is.
+
+        Options replace the checkpoint's own settings: `beam`, `max_new_tokens`, `min_new_tokens`,
+        `length_penalty`, `early_stopping`, `no_repeat_ngram` and `repetition_penalty`. With
+        `n_best`, that many hypotheses are kept: the best, and its `.alternatives`.
+        """
+        generations = self._run(self._generator(**options).begin, arguments.texts(prompts))
+        return generations[0] if isinstance(prompts, str) else generations
+
+    def generate_stream(self, prompts: Iterable[str], **options: Any) -> Iterator[Generation]:
+        """Yields each prompt's `Generation`, reading only a little ahead."""
+        return self._stream(self._generator(**options).begin, map(arguments.texts, arguments.stream(prompts)))
+
+    def score(
+        self,
+        sources: str | Iterable[str],
+        targets: str | Iterable[str],
+        to: str | None = None,
+        *,
+        source: str | None = None,
+    ) -> float | list[float]:
+        """The log-probability of each target, end token included, given its source.
+
+        With a language, sources get the prefix or tag that `translate` would give them.
+        """
+        source_texts, target_texts = arguments.texts(sources), arguments.texts(targets)
+        if len(source_texts) != len(target_texts):
+            raise UsageError(f"Each source needs one target, but {len(source_texts)} have {len(target_texts)}.")
+        coder = self._task_if_any(source, to) or self.checkpoint.tokenizer
+        unruled = Settings(self.checkpoint.settings.start, self.checkpoint.settings.ends)
+
+        def begin(pairs: Sequence[tuple[str, str]]) -> Pending[list[float]]:
+            given, wanted = zip(*pairs, strict=True)
+            requests = [
+                Request(
+                    check_length(self.checkpoint, ids, "source"),
+                    unruled,
+                    len(target),
+                    check_length(self.checkpoint, target, "target"),
+                )
+                for ids, target in zip(coder.encode(given), coder.encode_target(wanted), strict=True)
+            ]
+            job = self._scheduler.submit(requests)
+            return Pending(
+                job, lambda answers: [found[0].log_probability for found in answers], sum(map(len, given + wanted))
+            )
+
+        scores = self._run(begin, list(zip(source_texts, target_texts, strict=True)))
+        return scores[0] if isinstance(sources, str) else scores
+
+    def trace(
+        self, text: str, to: str | None = None, target: str | None = None, *, source: str | None = None
+    ) -> tracing.Trace:
+        """Every intermediate of one run, in float32. Without a `target`, the decoder reads the model's own output."""
+        checkpoint, task = self.checkpoint, self._task_if_any(source, to)
+        coder, tokenizer = task or checkpoint.tokenizer, checkpoint.tokenizer
+
+        def checked(ids: list[int], what: str) -> list[int]:
+            if len(ids) > tracing.MAX_TOKENS:
+                raise InputError(
+                    f"A trace takes at most {tracing.MAX_TOKENS:,} tokens, but the {what} has {len(ids):,}."
+                )
+            return check_length(checkpoint, ids, what)
+
+        source_ids = checked(coder.encode(arguments.texts([text]))[0], "text")
+        if target is None:
+            request = (self._translator(source, to, None) if task else self._generator()).request(source_ids)
+            job = self._scheduler.submit([replace(request, limit=min(request.limit, tracing.MAX_TOKENS))])
+            output = Pending(job, lambda answers: answers[0][0].tokens, 0).result()
+        else:
+            output = checked(coder.encode_target(arguments.texts([target]))[0], "target")
+        target_ids = [checkpoint.settings.start, *output[:-1]]
+        arrays = reference.trace(checkpoint.config, checkpoint.weights(), source_ids, target_ids)
+        return tracing.Trace(
+            arrays, source_ids, target_ids, tokenizer.pieces(source_ids), tokenizer.pieces(target_ids, target=True)
+        )
+
+    def _task_if_any(self, source: str | None, to: str | None) -> Task | None:
+        source, to = source or self._source, to or self._to
+        return self.checkpoint.task(source, to) if source or to else None
+
+    def _translator(self, source: str | None, to: str | None, beam: int | None) -> Translator:
+        key = (source or self._source, to or self._to, arguments.count("beam", beam, most=ROWS))
+        if key not in self._translators:
+            self._translators[key] = Translator(self.checkpoint, self.checkpoint.task(*key[:2]), self._scheduler, beam)
+        return self._translators[key]
+
+    def _generator(self, n_best: int = 1, **options: Any) -> Generator:
+        settings = arguments.settings(self.checkpoint.settings, options, self.checkpoint.config.max_positions)
+        if arguments.count("n_best", n_best, most=ROWS) > settings.beam and options.get("beam") is None:
+            settings = replace(settings, beam=n_best)
+        if n_best > settings.beam:
+            raise UsageError(
+                f"n_best is {n_best}, but a beam of {settings.beam} finds no more than {settings.beam}. Widen it."
+            )
+        return Generator(self.checkpoint, self._scheduler, settings, n_best, options.get("max_new_tokens") is not None)
+
+    def _run(self, begin: Callable[[Sequence[Any]], Pending[list[Result]]], items: Sequence[Any]) -> list[Result]:
+        if 0 < len(items) <= GROUP:
+            return begin(items).result()
+        return list(self._stream(begin, (items[start : start + GROUP] for start in range(0, len(items), GROUP))))
+
+    def _stream(
+        self, begin: Callable[[Sequence[Any]], Pending[list[Result]]], groups: Iterable[Sequence[Any]]
+    ) -> Iterator[Result]:
+        for results in in_order(map(begin, groups), WINDOW * (self.threads + 1)):
+            yield from results

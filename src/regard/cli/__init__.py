@@ -1,0 +1,41 @@
+"""The `regard` command."""
+
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+import regard
+from regard.cli.generate import generate
+from regard.cli.translate import translate
+
+app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.command()(translate)
+app.command()(generate)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"regard {regard.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Run Transformer models, fast, on your CPU."""
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # unwinding removes a partial output
+    try:
+        app(prog_name="regard")
+    except regard.Error as error:
+        print(f"regard: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, regard.UsageError) else 1)
+    except MemoryError:
+        sys.exit("regard: Out of memory. Use fewer --threads, a narrower --beam or a smaller model.")

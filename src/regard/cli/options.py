@@ -1,0 +1,23 @@
+"""The options that commands share."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+Texts = Annotated[
+    list[str] | None, Argument(metavar="[TEXT]...", help="One line each. Without any, -i or stdin is read.")
+]
+Input = Annotated[Path | None, Option("--input", "-i", metavar="FILE", help="Read this file.")]
+Output = Annotated[
+    Path | None, Option("--output", "-o", metavar="FILE", help="Write this file, in UTF-8, instead of stdout.")
+]
+Encoding = Annotated[str, Option(metavar="NAME", help="The input's encoding.")]
+Beam = Annotated[int | None, Option(metavar="N", help="The beam's width; 1 is greedy. By default, the model's own.")]
+Precision = Annotated[Literal["int8", "float32"], Option(help="float32 is exact, and slower.")]
+Device = Annotated[Literal["auto", "cpu"], Option(help="Where the model runs.")]
+Threads = Annotated[int | None, Option(metavar="N", help="By default, one for each usable core.")]
+Json = Annotated[bool, Option("--json", help="Write one JSON object for each line.")]
+Quiet = Annotated[bool, Option("--quiet", "-q", help="Show no progress and no notices.")]
+
+MODEL_HELP = "A Hugging Face name, or a folder."

@@ -1,0 +1,89 @@
+"""Where a command's results, notices and progress go."""
+
+import json
+import logging
+import os
+import stat
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import IO
+
+from regard.cli.reading import Source
+from regard.errors import InputError, UsageError
+from regard.files import replacing
+
+
+def show_notices(quiet: bool) -> None:
+    logger = logging.getLogger("regard")
+    logger.addHandler(logging.StreamHandler())
+    logger.setLevel(logging.WARNING if quiet else logging.INFO)
+    if quiet:
+        os.environ["HF_HUB_DISABLE_PROGRESS_BARS"] = "1"
+
+
+def json_line(record: object) -> str:
+    return (
+        json.dumps(record, ensure_ascii=False).translate({code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)})
+        + "\n"
+    )
+
+
+@contextmanager
+def writer(path: Path | None, source: Source) -> Iterator[Callable[[str], None]]:
+    """A file appears only once it is whole."""
+
+    @contextmanager
+    def reporting() -> Iterator[None]:
+        try:
+            yield
+        except BrokenPipeError:
+            raise  # the reader has had enough; typer ends quietly
+        except OSError as error:
+            raise InputError(
+                f"Can't write {path or 'the output'}: {error.strerror}. Choose another place with -o."
+            ) from error
+
+    def write(text: str) -> None:
+        with reporting():
+            file.write(text.encode())
+            file.flush()
+
+    with ExitStack() as stack:
+        with reporting():
+            file = _open(path, source, stack)
+        yield write
+        with reporting():
+            stack.close()
+
+
+def _open(path: Path | None, source: Source, stack: ExitStack) -> IO[bytes]:
+    if path is None or str(path) == "-":
+        _check_apart(os.fstat(sys.stdout.fileno()), source)
+        return sys.stdout.buffer
+    if path.exists():
+        _check_apart(path.stat(), source)
+        if not path.is_file():  # a device or a pipe must stay what it is
+            return stack.enter_context(path.open("wb"))
+    return stack.enter_context(replacing(path.resolve()))
+
+
+def _check_apart(output: os.stat_result, source: Source) -> None:
+    if source.status and stat.S_ISREG(output.st_mode) and os.path.samestat(output, source.status):
+        raise UsageError("The output is the same file as the input, which would be lost. Name another with -o.")
+
+
+@contextmanager
+def progress(label: str, source: Source, output: Path | None, quiet: bool) -> Iterator[Callable[[int], None]]:
+    """Gives a function that counts characters as done. No bar is drawn where results would run through it."""
+    if quiet or not sys.stderr.isatty() or (output is None and sys.stdout.isatty()):
+        yield lambda characters: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress, TimeElapsedColumn
+
+    columns = (*Progress.get_default_columns(), TimeElapsedColumn())
+    with Progress(*columns, console=Console(stderr=True), redirect_stdout=False, refresh_per_second=4) as bar:
+        task = bar.add_task(label, total=source.characters)
+        yield lambda characters: bar.advance(task, characters)

@@ -1,0 +1,1 @@
+"""Text as people have it: finding what to translate, and leaving all else as it is."""

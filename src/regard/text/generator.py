@@ -1,0 +1,61 @@
+"""Runs prompts through a model as they are: no splitting and no prefix."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from regard.checkpoints import Checkpoint
+from regard.decoding.scheduler import Scheduler
+from regard.decoding.state import Hypothesis, Request
+from regard.decoding.stream import Pending
+from regard.errors import InputError
+from regard.settings import Settings
+from regard.text.translator import generous_limit
+
+LEAST_DEFAULT_LIMIT = 512
+
+
+@dataclass(frozen=True)
+class Generation:
+    text: str
+    token_ids: list[int]  # without the decoder's start token, with the end token
+    score: float  # the summed log-probability over length ** length_penalty
+    alternatives: tuple["Generation", ...] = ()  # the runners-up, best first
+
+
+def check_length(checkpoint: Checkpoint, ids: list[int], what: str) -> list[int]:
+    if len(ids) > checkpoint.config.max_positions:
+        raise InputError(
+            f"A {what} has {len(ids):,} tokens, but {checkpoint.name} takes at most "
+            f"{checkpoint.config.max_positions:,}. Shorten it, or split it."
+        )
+    return ids
+
+
+@dataclass(frozen=True)
+class Generator:
+    checkpoint: Checkpoint
+    scheduler: Scheduler
+    settings: Settings
+    n_best: int = 1
+    limit_was_asked: bool = False
+
+    def request(self, source: list[int]) -> Request:
+        settings = self.settings
+        limit = settings.max_new_tokens or max(LEAST_DEFAULT_LIMIT, generous_limit(source), settings.min_new_tokens)
+        check_length(self.checkpoint, source, "prompt")
+        return Request(source, settings, min(limit, self.checkpoint.config.max_positions), settings.forced_start)
+
+    def begin(self, prompts: Sequence[str]) -> Pending[list[Generation]]:
+        job = self.scheduler.submit([self.request(source) for source in self.checkpoint.tokenizer.encode(prompts)])
+        weight = sum(map(len, prompts)) + 16 * len(prompts)
+        return Pending(job, lambda answers: [self._generation(found) for found in answers], weight)
+
+    def _generation(self, hypotheses: list[Hypothesis]) -> Generation:
+        decode = self.checkpoint.tokenizer.decode
+        best, *others = (Generation(decode(each.tokens), each.tokens, each.score) for each in hypotheses[: self.n_best])
+        if best.token_ids[-1] not in self.settings.ends and not self.limit_was_asked:
+            logging.getLogger("regard").warning(
+                f"An output was stopped after {len(best.token_ids)} tokens. Set max_new_tokens to allow more."
+            )
+        return replace(best, alternatives=tuple(others))

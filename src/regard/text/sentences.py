@@ -1,0 +1,53 @@
+"""Finds the sentences of a text as offsets, and splices their translations into the original."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+import sentencex
+
+Span = tuple[int, int]
+
+# No sentence crosses a line break or a tab, or includes a byte-order mark at its start.
+_STRETCH = re.compile(r"[^\s\ufeff][^\n\r\t\v\f\x1c-\x1e\x85\u2028\u2029]*")
+_LETTER = re.compile(r"[^\W\d_]")
+_BREAKS = [re.compile(pattern) for pattern in (r"[;:]\s+|[；：]|\s[-–—]\s+", r",\s+|[，、]", r"\s+", r"(?=\w)")]
+_UNSPACED = {"ja", "yue", "zh"}  # languages with no space between sentences
+
+
+def find_sentences(text: str, language: str | None) -> Iterator[Span]:
+    """What has no letters, such as `12:45` or `---`, isn't a sentence."""
+    for stretch in _STRETCH.finditer(text):
+        start = stretch.start()
+        for boundary in sentencex.get_sentence_boundaries(language or "en", stretch[0])[:-1]:
+            end = stretch.start() + boundary["end_index"]
+            if text[end - 1].isspace() or not text[end - 1].isascii():  # else it is inside "O.K." or an address
+                yield from _trimmed(text, start, end)
+                start = end
+        yield from _trimmed(text, start, stretch.end())
+
+
+def _trimmed(text: str, start: int, end: int) -> Iterator[Span]:
+    piece = text[start:end]
+    if _LETTER.search(piece):
+        yield end - len(piece.lstrip()), start + len(piece.rstrip())
+
+
+def halve(text: str, span: Span) -> Iterator[Span]:
+    """Splits a sentence that is too long for a model near its middle: at a clause if it can, else at a word."""
+    start, end = span
+    middle, margin = (start + end) // 2, max((end - start) // 5, 1)
+    choices = ([found.end() for found in kind.finditer(text, start + margin, end - margin)] for kind in _BREAKS)
+    cut = min(next(filter(None, choices), [middle]), key=lambda place: abs(place - middle))
+    yield from _trimmed(text, start, cut)
+    yield from _trimmed(text, cut, end)
+
+
+def splice(text: str, replacements: Iterable[tuple[Span, str]], language: str | None) -> str:
+    """`language` is that of the replacements, which may need a space where the original had none."""
+    pieces: list[str] = []
+    done = 0
+    for (start, end), replacement in replacements:
+        touching = pieces and start == done and language not in _UNSPACED
+        pieces += [" " if touching else text[done:start], replacement]
+        done = end
+    return "".join([*pieces, text[done:]])
