@@ -50,7 +50,7 @@ def test_float32_logits_and_cross_attention(model, backend):
 def test_int8_stays_near(model, backend):
     source, target, logits, _ = expected_pass(model)
     actual = force(load_on(model, backend).backend, source, target)[0]
-    assert np.std(actual - logits) < 0.08 * np.std(logits)
+    assert np.std(actual - logits) < 0.05 * np.std(logits)
 
 
 @pytest.mark.parametrize("beam", [1, 4])
@@ -67,7 +67,7 @@ def test_the_checkpoints_own_settings(zoo):
 
 
 def test_score(model):
-    loaded, (source, target, logits, _) = load_on(model, FLOAT_TARGETS[0]), expected_pass(model)
+    loaded, (_, target, logits, _) = load_on(model, FLOAT_TARGETS[0]), expected_pass(model)
     log_probabilities = logits - np.logaddexp.reduce(logits.astype(float), axis=1, keepdims=True)
     expected = log_probabilities[np.arange(len(target) - 1), target[1:]].sum()
     assert loaded.score(prompts(model)[:1], [ENGLISH[9]]) == pytest.approx([expected], rel=1e-4)

@@ -105,6 +105,7 @@ def test_n_best(zoo):
 
 def test_a_beam_wider_than_the_vocabulary_allows(zoo):
     model = load_on(zoo("marian_separate"), INT8_TARGETS[0])
-    best = model.generate("Good morning.", beam=128, n_best=128, max_new_tokens=2)
-    firsts = [each.token_ids[0] for each in (best, *best.alternatives)]
-    assert len(firsts) == len(set(firsts)) == model.checkpoint.config.decoder.vocabulary - 1  # all but the banned <pad>
+    banned = tuple((token,) for token in range(10, model.checkpoint.config.decoder.vocabulary))
+    request = Request([5, 0], replace(model.checkpoint.settings, beam=64, banned=banned, forced_end=None), limit=1)
+    found = Scheduler(model.backend, 1).submit([request]).result()[0]
+    assert sorted(each.tokens for each in found) == [[token] for token in range(10)]

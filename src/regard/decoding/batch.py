@@ -10,7 +10,7 @@ from regard.step import Backend, Step
 
 Ticket = TypeVar("Ticket")
 
-ROWS = 128  # hypotheses in a step: enough that reading the weights costs little beside using them
+ROWS = 72  # hypotheses in a step: enough that reading the weights costs little beside using them
 SOURCE_TOKENS = 8192  # beyond the first sentence's; it bounds the cache when sources are long
 
 
@@ -69,8 +69,8 @@ class Batch(Generic[Ticket]):
     def step(self) -> list[tuple[Ticket, list[Hypothesis]]]:
         """Takes every sentence a token further, and returns those that have ended."""
         round = self._round
-        self.runner.step(round.step, self._propose(round.address))
-        ended = self._advance(round.address)
+        self.runner.step(round.step, self._propose(round))
+        ended = self._advance(round)
         return [self.remove(lane) for lane in round.ended[:ended].tolist()] if ended else []
 
     def _allocate(self, wanted: int, named: int, ranked: int) -> None:

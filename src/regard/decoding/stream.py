@@ -3,7 +3,7 @@
 import queue
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import wait
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
@@ -26,7 +26,8 @@ class Pending(Generic[Result]):
     def result(self) -> Result:
         try:
             while not self.job.done():
-                wait([self.job], POLL_SECONDS)
+                with suppress(TimeoutError):
+                    self.job.exception(POLL_SECONDS)
             return self.assemble(self.job.result())
         finally:
             self.job.cancel()

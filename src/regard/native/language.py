@@ -7,7 +7,8 @@ allocates or raises, so it needs nothing of Python's or Numba's when it runs.
 
 import operator
 from collections.abc import Callable
-from typing import Any, TypeVar, cast, get_type_hints
+from inspect import get_annotations
+from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
@@ -16,7 +17,7 @@ from numba import extending, types
 from numba.core import cgutils
 from numba.core.typing.templates import AttributeTemplate
 
-from regard.native.structs import Array, Counter, Struct
+from regard.native.structs import Array, Counter, Struct, kind_of
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 S = TypeVar("S", bound=Struct)
@@ -32,7 +33,8 @@ _defined: dict[str, Any] = {}
 
 
 def compiled(function: Function) -> Function:
-    return cast(Function, numba.njit(**_INNER)(function))
+    """Compiled once, for the types that its parameters are annotated with. What it calls must stand above it."""
+    return cast(Function, numba.njit(_parameter_types(function), **_INNER)(function))
 
 
 def inlined(function: Function) -> Function:
@@ -42,8 +44,7 @@ def inlined(function: Function) -> Function:
 
 def entry(function: Function) -> Function:
     """Callable from Python, with structs and integers, for an integer."""
-    parameters = [hint for name, hint in get_type_hints(function).items() if name != "return"]
-    ENTRIES.append(numba.cfunc(types.int64(*map(_numba_type, parameters)), **_OPTIONS)(function))
+    ENTRIES.append(numba.cfunc(types.int64(*_parameter_types(function)), **_OPTIONS)(function))
     return function
 
 
@@ -153,6 +154,10 @@ def pointer_to(cls: type[S]) -> Callable[[int], S]:
         return _StructType(cls)(types.int64), lambda _, builder, __, values: builder.inttoptr(values[0], POINTER)
 
     return cast(Callable[[int], S], convert)
+
+
+def _parameter_types(function: Callable[..., Any]) -> tuple[Any, ...]:
+    return tuple(_numba_type(kind_of(hint)) for name, hint in get_annotations(function).items() if name != "return")
 
 
 def _numba_type(kind: Any) -> Any:

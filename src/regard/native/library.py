@@ -65,7 +65,7 @@ class Library:
         self._linker.finalize_object()
 
     def function(self, name: str, arguments: int) -> Callable[..., int]:
-        """An entry, which takes integers and structs' addresses, and runs without the GIL."""
+        """An entry, which takes integers and structs, and runs without the GIL."""
         return ctypes.CFUNCTYPE(*[ctypes.c_int64] * (1 + arguments))(self._linker.get_function_address(name))
 
 

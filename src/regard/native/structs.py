@@ -40,6 +40,10 @@ class Field(NamedTuple):
     kind: Any  # an Array, a Struct class, int, bool, float or Counter
 
 
+def kind_of(hint: Any) -> Any:
+    return hint if isinstance(hint, type) or hint == Counter else hint.__metadata__[0]
+
+
 @dataclass_transform(eq_default=False)
 class Struct:
     """A subclass is a dataclass. Its fields are fixed once its address has been taken."""
@@ -50,7 +54,7 @@ class Struct:
         dataclass(cls, eq=False, repr=False)
         cls.layout, word = {}, 0
         for name, hint in get_annotations(cls).items():
-            kind = hint if isinstance(hint, type) or hint == Counter else hint.__metadata__[0]
+            kind = kind_of(hint)
             cls.layout[name] = Field(word, kind)
             word += kind.axes if isinstance(kind, Array) else 1
 
@@ -71,3 +75,8 @@ class Struct:
     @cached_property
     def address(self) -> int:
         return self.words.buffer_info()[0]
+
+    @cached_property
+    def _as_parameter_(self) -> int:
+        """What ctypes passes for a struct."""
+        return self.address

@@ -9,7 +9,8 @@ from regard.decoding.state import Hypothesis, Request
 from regard.decoding.stream import Pending
 from regard.text.sentences import Span, find_sentences, halve, splice
 
-LONGEST_SENTENCE = 160  # tokens; models see few longer ones in training, and drop parts of them
+LONGEST_SENTENCE = 128  # tokens; models see few longer ones in training, and drop parts of them
+LONGEST_PART = 40  # of one that had to be split: in run-on text, they start to skip clauses much sooner
 
 
 def generous_limit(source: Sequence[int]) -> int:
@@ -21,7 +22,7 @@ class Translator:
     def __init__(self, checkpoint: Checkpoint, task: Task, scheduler: Scheduler, beam: int | None) -> None:
         self._tokenizer, self._task, self._scheduler = checkpoint.tokenizer, task, scheduler
         self._positions = checkpoint.config.max_positions
-        self._longest = min(LONGEST_SENTENCE, self._positions // 3) + len(task.encode([""])[0])
+        self._framing = len(task.encode([""])[0])  # the prefix, tag or end token
         unknown = () if self._tokenizer.unknown is None else ((self._tokenizer.unknown,),)  # it would leave a gap
         self._settings = replace(task.settings, beam=beam or task.settings.beam, banned=task.settings.banned + unknown)
 
@@ -42,11 +43,13 @@ class Translator:
         job = self._scheduler.submit([self.request(source) for parts in sentences for _, source in parts])
         return Pending(job, assemble, weight=sum(map(len, texts)) + 16 * len(texts))
 
-    def _fitted(self, text: str, spans: list[Span]) -> Iterator[tuple[Span, list[int]]]:
+    def _fitted(
+        self, text: str, spans: list[Span], longest: int = LONGEST_SENTENCE
+    ) -> Iterator[tuple[Span, list[int]]]:
         for (start, end), source in zip(
             spans, self._task.encode([text[start:end] for start, end in spans]), strict=True
         ):
-            if len(source) <= self._longest or end - start == 1:
+            if len(source) - self._framing <= min(longest, self._positions // 3) or end - start == 1:
                 yield (start, end), source
             else:
-                yield from self._fitted(text, list(halve(text, (start, end))))
+                yield from self._fitted(text, list(halve(text, (start, end))), LONGEST_PART)

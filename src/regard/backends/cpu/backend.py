@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable
 from pathlib import Path
 
-from regard.backends.cpu.packing import Named, pack
+from regard.backends.cpu.packing import Named, Packer
 from regard.backends.cpu.program import MAX_TEAM
 from regard.backends.cpu.runner import CpuRunner
 from regard.backends.cpu.targets import Target
@@ -21,12 +21,15 @@ class CpuBackend:
         """The cache holds packed weights for each checkpoint's `path`, valid as long as its `fingerprint` is."""
 
         def make() -> Named:
+            packer = Packer(config, weights(), target)  # a damaged checkpoint fails here
             logging.getLogger("regard").info(f"Packing the weights as {target.precision}. This happens once.")
-            return pack(config, weights(), target)
+            return iter(packer)
 
         self.config, self.target, self.seats = config, target, min(threads, MAX_TEAM) - 1
-        recipe = [Path(__file__).with_name(f"{module}.py").read_bytes() for module in ("packing", "program")]
-        version = digest(fingerprint, config, target.panel, target.instructions.run, recipe)
+        recipe = [
+            Path(__file__).with_name(f"{module}.py").read_bytes() for module in ("packing", "quantising", "program")
+        ]
+        version = digest(fingerprint, config, target.panel, target.instructions.short_sums, recipe)
         self.packed = cached(f"weights-{digest(path.resolve())}-{target.name}", version, make)
 
         kernels = library.load(target.build, f"the {target.precision} kernels")

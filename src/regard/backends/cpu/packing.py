@@ -1,20 +1,22 @@
-"""A checkpoint's weights, quantised and laid out in the order in which the kernels read them."""
+"""A checkpoint's weights, padded and laid out in the order in which the kernels read them."""
 
+import re
 from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from regard.backends.cpu.program import CHUNK, HEAD_UNIT, LOWEST, WIDTH_UNIT
+from regard.backends.cpu.quantising import balance_for, blocks, quantise
 from regard.backends.cpu.targets import Target
-from regard.config import Config, Relative, Stack
+from regard.config import Config, Relative
 from regard.parameters import Floats, Weights, shapes
 from regard.positions import position_vectors, relative_bias
 
 Named = Iterator[tuple[str, NDArray[Any] | str]]
-
-BLOCK = 1024  # columns packed at a time, so that a large vocabulary needs no large temporaries
 
 
 def round_up(size: int, unit: int) -> int:
@@ -26,84 +28,103 @@ def pad(array: NDArray[Any], *units: int, fill: float = 0) -> NDArray[Any]:
     return np.pad(array, widths, constant_values=fill) if any(after for _, after in widths) else array
 
 
-def pack(config: Config, weights: Weights, target: Target) -> Named:
-    parameters = shapes(config)
-    for name in (name.removesuffix(".weight") for name in parameters if name.endswith(".weight")):
-        if name.endswith((".embedding", ".positions")):
-            continue
-        weight = weights[f"{name}.weight"]
-        bias = weights[f"{name}.bias"] if f"{name}.bias" in parameters else np.zeros(len(weight), np.float32)
-        if weight.ndim == 1:
-            yield f"{name}.gain", pad(weight, WIDTH_UNIT)
-            yield f"{name}.bias", pad(bias, WIDTH_UNIT)
-        elif name == "decoder.logits":
-            yield from pack_linear(name, pad(weight, CHUNK, 1), pad(bias, CHUNK, fill=LOWEST), target)
-        else:
-            stack = config.encoder if name.startswith("encoder") else config.decoder
-            if name.endswith((".query", ".key", ".value")):
-                weight, bias = _pad_heads(weight.T, stack).T, _pad_heads(bias, stack)
-            elif name.endswith("attention.output"):
-                weight = _pad_heads(weight, stack)
-            yield from pack_linear(name, weight, bias, target)
-    yield from _tables(config, weights, target)
+def follows_relu(config: Config, name: str) -> bool:
+    return name.endswith("feed_forward.output") and config.activation == "relu" and not config.gated
 
 
-def _pad_heads(array: Floats, stack: Stack) -> Floats:
-    """Widens each head, along the last axis, to whole vectors."""
-    heads = pad(array.reshape(-1, stack.heads, stack.d_k), 1, 1, HEAD_UNIT)
-    return heads.reshape(*array.shape[:-1], -1)
+def input_of(name: str) -> str:
+    """A key that is the same for all the linear maps that read one tensor."""
+    name = re.sub(r"\d+\.cross_attention\.(key|value)$", "memory", name)
+    return re.sub(r"\.(query|key|value|hidden|gate)$", "", name)
 
 
-def pack_linear(name: str, weight: Floats, bias: Floats, target: Target) -> Named:
-    weight = pad(weight, WIDTH_UNIT, WIDTH_UNIT)  # [outputs, inputs]
-    scale, code_sum = np.ones(len(weight), np.float32), np.zeros(len(weight), np.float32)
-    blocks = []
-    for start in range(0, len(weight), BLOCK):
-        columns = slice(start, start + BLOCK)
-        words: NDArray[Any] = weight[columns]
+def pack_linear(weight: Floats, bias: Floats, balance: Floats, rectified: bool, target: Target) -> Named:
+    """`weight` is [outputs, inputs], padded. A panel holds its columns' starting sums, then their words."""
+    panels, scales = [], []
+    for block in blocks(weight):
         if target.precision == "int8":
-            codes, scale[columns] = quantise(words, target)
-            code_sum[columns] = codes.sum(1)
-            words = (codes + target.instructions.weight_offset).astype(np.uint8, order="C").view(np.int32)
-        blocks.append(words.reshape(-1, target.panel, words.shape[1]).swapaxes(1, 2))
-    yield f"{name}.scale", scale
-    yield f"{name}.code_sum", code_sum
-    yield f"{name}.bias", pad(bias, WIDTH_UNIT)
-    yield f"{name}.panels", np.concatenate(blocks)
-
-
-def quantise(weight: Floats, target: Target) -> tuple[NDArray[np.int16], Floats]:
-    """Codes from -127 to 127, and a scale for each output."""
-    extent = np.abs(weight).max(1) / 127
-    if target.instructions.run:
-        # AVX2 adds inputs 0, 1, 4, 5 of each eight in one int16, and 2, 3, 6, 7 in another. With
-        # activations of up to 255, that is safe if a run's weights of one sign sum to at most 128.
-        for part in (np.maximum(weight, 0), np.maximum(-weight, 0)):
-            pairs = (part[:, ::2] + part[:, 1::2]).reshape(len(weight), -1, 2, 2)
-            extent = np.maximum(extent, (pairs[:, :, 0] + pairs[:, :, 1]).max((1, 2)) / 126)  # rounding may add 2
-    scale = np.maximum(extent, np.float32(1e-30))
-    return np.rint(weight / scale[:, None]).astype(np.int16), scale
-
-
-def _tables(config: Config, weights: Weights, target: Target) -> Named:
-    names = ["encoder.embedding", "decoder.embedding"] + ["decoder.logits"] * (target.precision == "int8")
-    tables: dict[str, str] = {}
-    limit = np.finfo(target.stored).max
-    for name in names:
-        origin = weights.origin(f"{name}.weight")
-        if origin in tables:
-            yield f"{name}.table", tables[origin]
+            codes, scale, starts = quantise(block, balance, rectified, target.instructions)
+            words = np.hstack([starts, np.ascontiguousarray(codes).view(np.int32)])
         else:
-            tables[origin] = f"{name}.table"
-            yield (
-                f"{name}.table",
-                pad(weights[f"{name}.weight"].clip(-limit, limit).astype(target.stored), 1, WIDTH_UNIT),
+            words, scale = np.pad(block, [(0, 0), (1, 0)]), np.ones(len(block), np.float32)
+        panels.append(words.reshape(-1, target.panel, words.shape[1]).swapaxes(1, 2))
+        scales.append(scale)
+    yield from {
+        "balance": balance,
+        "scale": np.concatenate(scales),
+        "bias": bias,
+        "panels": np.concatenate(panels),
+    }.items()
+
+
+@dataclass
+class Packer:
+    config: Config
+    weights: Weights
+    target: Target
+
+    def __iter__(self) -> Named:
+        names = [name.removesuffix(".weight") for name in self._shapes if name.endswith(".weight")]
+        names = [name for name in names if not name.endswith((".embedding", ".positions"))]
+        balances: dict[str, Floats] = {}
+        for name in names:
+            if len(self._shapes[f"{name}.weight"]) == 1:
+                yield f"{name}.gain", pad(self.weights[f"{name}.weight"], WIDTH_UNIT)
+                yield f"{name}.bias", self._bias(name)
+                continue
+            if (key := input_of(name)) not in balances:
+                balances[key] = balance_for(self._matrix(other) for other in names if input_of(other) == key)
+            parts = pack_linear(
+                self._matrix(name), self._bias(name), balances[key], follows_relu(self.config, name), self.target
             )
+            yield from ((f"{name}.{part}", array) for part, array in parts)
+        yield from self._tables()
+        yield from self._positions()
 
-    for stack in (config.encoder, config.decoder):
-        name = f"{stack.name}.positions"
-        if isinstance(config.positions, Relative):
-            offsets = np.arange(-config.max_positions, config.max_positions + HEAD_UNIT)
-            yield name, relative_bias(config, weights, name, offsets, causal=stack.name == "decoder")
-        else:
-            yield name, pad(position_vectors(config, weights, name, config.max_positions), 1, WIDTH_UNIT)
+    @cached_property
+    def _shapes(self) -> dict[str, tuple[int, ...]]:
+        return shapes(self.config)
+
+    def _matrix(self, name: str) -> Floats:
+        weight = self.weights[f"{name}.weight"]
+        if name.endswith((".query", ".key", ".value")):
+            weight = self._pad_heads(name, weight.T).T
+        elif name.endswith("attention.output"):
+            weight = self._pad_heads(name, weight)
+        return pad(weight, CHUNK if name == "decoder.logits" else WIDTH_UNIT, WIDTH_UNIT)
+
+    def _bias(self, name: str) -> Floats:
+        present, width = f"{name}.bias" in self._shapes, self._shapes[f"{name}.weight"][0]
+        bias = self.weights[f"{name}.bias"] if present else np.zeros(width, np.float32)
+        if name == "decoder.logits":
+            return pad(np.maximum(bias, LOWEST), CHUNK, fill=LOWEST)
+        return pad(self._pad_heads(name, bias) if name.endswith((".query", ".key", ".value")) else bias, WIDTH_UNIT)
+
+    def _pad_heads(self, name: str, array: Floats) -> Floats:
+        """Widens each head, along the last axis, to whole vectors."""
+        stack = self.config.encoder if name.startswith("encoder") else self.config.decoder
+        if stack.d_k % HEAD_UNIT == 0:
+            return array
+        return pad(array.reshape(-1, stack.heads, stack.d_k), 1, 1, HEAD_UNIT).reshape(*array.shape[:-1], -1)
+
+    def _tables(self) -> Named:
+        stored, limit = self.target.stored, np.finfo(self.target.stored).max
+        first_with: dict[str, str] = {}
+        for name in ["encoder.embedding", "decoder.embedding"] + ["decoder.logits"] * (self.target.precision == "int8"):
+            origin = self.weights.origin(f"{name}.weight")
+            if origin in first_with:
+                yield f"{name}.table", first_with[origin]
+            else:
+                first_with[origin] = f"{name}.table"
+                rows = [block.clip(-limit, limit).astype(stored) for block in blocks(self.weights[f"{name}.weight"])]
+                yield f"{name}.table", pad(np.concatenate(rows), 1, WIDTH_UNIT)
+
+    def _positions(self) -> Named:
+        config = self.config
+        for stack in (config.encoder, config.decoder):
+            name = f"{stack.name}.positions"
+            if isinstance(config.positions, Relative):
+                offsets = np.arange(-config.max_positions, config.max_positions + HEAD_UNIT)
+                yield name, relative_bias(config, self.weights, name, offsets, causal=stack.name == "decoder")
+            else:
+                yield name, pad(position_vectors(config, self.weights, name, config.max_positions), 1, WIDTH_UNIT)

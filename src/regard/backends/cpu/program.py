@@ -4,7 +4,7 @@ Buffers have a row for each token. Their widths are padded with zeros to whole p
 """
 
 from enum import IntEnum
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,8 +13,9 @@ from regard.native.structs import Array, FloatBlocks, FloatRows, Floats, IntRows
 from regard.step import Step
 
 # A word is what one lane multiplies at a time: four int8 codes, or one float32.
+Codes = Annotated[NDArray[Any], Array("word", 1)]
 CodeRows = Annotated[NDArray[Any], Array("word", 2)]
-Panels = Annotated[NDArray[Any], Array("word", 3)]  # [panels, words, columns]
+Panels = Annotated[NDArray[Any], Array("word", 3)]  # [panels, runs + words, columns]
 Table = Annotated[NDArray[Any], Array("stored", 2)]
 Cache = Annotated[NDArray[Any], Array("stored", 3)]  # [slots, heads, d_k]
 IntBlocks = Annotated[NDArray[np.int32], Array("int32", 3)]
@@ -23,9 +24,21 @@ WIDTH_UNIT = 64  # the widest panel
 HEAD_UNIT = 16  # the widest vector
 QUERY_BLOCK = 4  # queries that share one pass over their keys
 CHUNK = 256  # logits that are summed together; fixed, so that sums don't depend on the threads
-SPARE = 6  # candidates beyond those wanted, in case int8 has misjudged their order
+SPARE = 3  # candidates beyond those wanted, in case int8 has misjudged their order
+SPREAD_STRIDE = 16  # between the channels that a Hadamard transform mixes: whole vectors, so no shuffling
 MAX_TEAM = 16  # threads that share one operation
 LOWEST = -1e30  # stands for minus infinity, but stays a number when subtracted from itself
+
+# AVX2 is half again as fast if it adds products in 16 bits, a run of words at a time. The sums may
+# wrap on the way, as long as the last one fits. By Cauchy and Schwarz it does, if on both sides
+# the 32 codes that meet in it have a norm of at most 181, which is RUN_NORM plus rounding.
+RUN, RUN_NORM = 16, 178
+
+
+def spread_of(width: int) -> int:
+    """How many channels are mixed with each other: a power of two, from 4 to 64."""
+    vectors = width // SPREAD_STRIDE
+    return min(vectors & -vectors, 64)
 
 
 class Kind(IntEnum):
@@ -52,17 +65,18 @@ class Embed(Struct):
 
 
 class Operand(Struct):
-    """Rows made ready for a linear map. In int8, x is about offset + scale * code."""
+    """Rows made ready for the linear maps that read them. `quantising` tells how, in int8."""
 
     x: FloatRows
     width: int
     codes: CodeRows  # in float32, x itself
     scale: Floats
-    offset: Floats
-    code_sum: Ints
+    balance: Floats
+    spread: int
+    scratch: FloatRows  # a row for each share
 
-    sparse: bool  # whether most words may be zero, as after a ReLU; if so, these list the others
-    nonzero: IntRows
+    rectified: bool  # x comes from a ReLU, so it is never negative and often zero
+    nonzero: IntRows  # if so, the places of each row's other words
     nonzero_count: Ints
 
 
@@ -73,17 +87,18 @@ class Norm(Struct):
     epsilon: float
     gain: Floats
     bias: Floats
-    out: Operand
+    out: FloatRows
+    width: int
+    operand: int = 0  # the address of an Operand to prepare from each row, while that is in the cache
 
 
 class Linear(Struct):
-    """out = merge(activation(x Wᵀ + bias), other). In int8, a column of Wᵀ is about scale * codes."""
+    """out = merge(activation(x Wᵀ + bias), other). In int8, a column of Wᵀ is about scale * code."""
 
     x: Operand
     width: int
     panels: Panels
     scale: Floats
-    code_sum: Floats
     bias: Floats
     activation: int
     merge: int
@@ -162,7 +177,16 @@ class Lineage(Struct):
 class Program(Struct):
     ops: WordRows  # [count, 2]: a Kind, and a struct's address
     count: int
-    seats: WordRows  # [MAX_TEAM, SEAT_WORDS]
+    seats: WordRows  # [team_size, SEAT_WORDS]; the leader's, the first, stays empty
+    team_size: int
+
+    @classmethod
+    def of(cls, ops: list[tuple[Kind, Any]], seats: WordRows) -> Self:
+        program = cls(
+            np.array([(kind, op.address) for kind, op in ops], np.int64).reshape(-1, 2), len(ops), seats, len(seats)
+        )
+        vars(program)["recorded"] = ops  # an address alone wouldn't keep its struct alive
+        return program
 
 
 # A seat is a thread's mailbox, on cache lines of its own. These are its words:

@@ -13,15 +13,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from regard.backends.cpu import program
-from regard.backends.cpu.packing import round_up
+from regard.backends.cpu.packing import follows_relu, round_up
 from regard.backends.cpu.program import CHUNK, HEAD_UNIT, LOWEST, Kind, Linear, Merge, Operand, Sight
 from regard.backends.cpu.targets import Target
 from regard.backends.cpu.workspace import Workspace
 from regard.cache import Arrays
 from regard.config import Config, Stack
-from regard.native.structs import FloatRows, Ints, WordRows
+from regard.native.structs import FloatRows, Ints
 from regard.ops import Mask
 from regard.step import Step
+
+
+def slot_size(stack: Stack, layers: int | None = None) -> int:
+    """One token's keys and values, and some over: at a stride of a power of two, slots would evict each other."""
+    return (layers or stack.layers) * 2 * stack.heads * round_up(stack.d_k, HEAD_UNIT) + 32
 
 
 @dataclass(eq=False)
@@ -31,14 +36,10 @@ class Side:
     tokens: Ints
     positions: Ints
     slots: Ints  # where each row's keys and values go, if the decoder will need them
-    slot_count: int
+    memory: NDArray[Any]  # [slots, slot_size]
     own: Sight
     other: Sight | None = None
     ops: list[tuple[Kind, Any]] = field(default_factory=list)
-
-    def as_program(self, seats: WordRows) -> program.Program:
-        """It holds only the operations' addresses, so `ops` must outlive it."""
-        return program.Program(np.array([(kind, op.address) for kind, op in self.ops], np.int64), len(self.ops), seats)
 
 
 @dataclass
@@ -46,7 +47,6 @@ class Rows:
     side: Side
     values: FloatRows
     name: str
-    sparse: bool = False
     operand: Operand | None = None  # made once, however many linear maps read these rows
 
 
@@ -71,32 +71,33 @@ class Recorder:
         x.side.ops[-1] = kind, replace(op, **changes)
         return x
 
-    def _operand(self, x: Rows) -> Operand:
+    def _operand(self, x: Rows, reader: str) -> Operand:
         space, (rows, width), int8 = self.workspace, x.values.shape, self.target.precision == "int8"
-        words = width // 4 if int8 else width
-        x.operand = Operand(
+        words, rectified = width // 4 if int8 else width, follows_relu(self.config, reader)
+        return Operand(
             x=x.values,
             width=width,
             codes=space.rows(f"{x.name} codes", rows, words, np.int32) if int8 else x.values,
             scale=space.array(f"{x.name} scale", rows),
-            offset=space.array(f"{x.name} offset", rows),
-            code_sum=space.ints(f"{x.name} code sum", rows),
-            sparse=x.sparse,
-            nonzero=space.rows(f"{x.name} nonzero", rows * x.sparse, words, np.int32),
+            balance=self.packed[f"{reader}.balance"],
+            spread=program.spread_of(width),
+            scratch=space.rows(f"scratch {width}", self.shares, width),
+            rectified=rectified,
+            nonzero=space.rows(f"{x.name} nonzero", rows * rectified, words, np.int32),
             nonzero_count=space.ints(f"{x.name} nonzero count", rows),
         )
-        return x.operand
 
     def _linear(self, name: str, x: Rows, out: FloatRows, scale: float = 1.0) -> Linear:
-        operand = x.operand
-        if operand is None:
-            operand = self._operand(x)
-            x.side.ops.append((Kind.PREPARE, operand))
-        scales, code_sum, bias, panels = (
-            self.packed[f"{name}.{part}"] for part in ("scale", "code_sum", "bias", "panels")
-        )
+        if x.operand is None:
+            x.operand, (kind, latest) = self._operand(x, name), x.side.ops[-1]
+            if kind == Kind.NORM and latest.out is x.values:
+                self._amend(x, operand=x.operand.address)
+            else:
+                x.side.ops.append((Kind.PREPARE, x.operand))
+        assert np.array_equal(x.operand.balance, self.packed[f"{name}.balance"]), f"{name} was packed for another input"
+        scales, bias, panels = (self.packed[f"{name}.{part}"] for part in ("scale", "bias", "panels"))
         scales = scales if scale == 1 else scales * np.float32(scale)
-        return Linear(operand, len(bias), panels, scales, code_sum, bias, program.Activation.NONE, Merge.NONE, out, out)
+        return Linear(x.operand, len(bias), panels, scales, bias, program.Activation.NONE, Merge.NONE, out, out)
 
     def embed(self, name: str, tokens: Side, vocabulary: int, scale: float) -> Rows:
         table = self.packed[f"{name}.table"]
@@ -111,7 +112,7 @@ class Recorder:
     def norm(self, name: str, x: Rows) -> Rows:
         config, out = self.config, self._rows(name, x.side, x.values.shape[1])
         gain, bias, centre = self.packed[f"{name}.gain"], self.packed[f"{name}.bias"], config.norm == "layer"
-        op = program.Norm(x.values, config.d_model, centre, config.norm_epsilon, gain, bias, self._operand(out))
+        op = program.Norm(x.values, config.d_model, centre, config.norm_epsilon, gain, bias, out.values, len(gain))
         x.side.ops.append((Kind.NORM, op))
         return out
 
@@ -122,7 +123,6 @@ class Recorder:
         return out
 
     def activate(self, name: str, x: Rows) -> Rows:
-        x.sparse = self.config.activation == "relu"
         return self._amend(x, activation=program.Activation[self.config.activation.upper()])
 
     def add(self, name: str, x: Rows, y: Rows) -> Rows:
@@ -130,10 +130,6 @@ class Recorder:
 
     def multiply(self, name: str, x: Rows, y: Rows) -> Rows:
         return self._amend(y, merge=Merge.MULTIPLY, other=x.values)
-
-    def _cache(self, name: str, slots: int, stack: Stack) -> NDArray[Any]:
-        d_k = round_up(stack.d_k, HEAD_UNIT)
-        return self.workspace.array(name, stack.heads, slots, d_k, dtype=self.target.stored).swapaxes(0, 1)
 
     def attend(
         self,
@@ -148,12 +144,16 @@ class Recorder:
         bias: str | None,
     ) -> Rows:
         side, is_self = mask.queries, mask.queries is mask.keys
+        layer, d_k = int(name.split(".")[1]), round_up(stack.d_k, HEAD_UNIT)
         if stack.name == "encoder":  # its keys are needed only within the layer
-            cache, slots, slot_count = "encoder", side.own.slots, len(side.tokens)
+            cache = self.workspace.array(
+                "encoder cache", len(side.tokens), slot_size(stack, 1), dtype=self.target.stored
+            )
+            slots = side.own.slots
         else:
-            cache, slots, slot_count = name, mask.keys.slots, mask.keys.slot_count
-        keys, values = (self._cache(f"{cache} {part}", slot_count, stack) for part in ("keys", "values"))
-        memory = program.Remember(key.values, value.values, slots, stack.heads, keys.shape[2], keys, values)
+            cache, slots = mask.keys.memory[:, layer * 2 * stack.heads * d_k :], mask.keys.slots
+        keys, values = cache[:, : 2 * stack.heads * d_k].reshape(-1, stack.heads, 2, d_k).transpose(2, 0, 1, 3)
+        memory = program.Remember(key.values, value.values, slots, stack.heads, d_k, keys, values)
         if not is_self:
             mask.keys.ops.append((Kind.REMEMBER, memory))
 
@@ -169,7 +169,7 @@ class Recorder:
             bias=self.packed[bias] if bias else out.values,
             bias_centre=self.config.max_positions if bias else 0,
             step=self.step,
-            reported_layer=-1 if is_self else int(name.split(".")[1]),
+            reported_layer=-1 if is_self else layer,
             scores=self.workspace.array("scores", self.shares, program.QUERY_BLOCK, round_up(self.longest, HEAD_UNIT)),
             out=out.values,
         )

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from regard.backends.cpu.program import MAX_TEAM, PRESENT, SEAT_WORDS, Lineage, Program, Sight
-from regard.backends.cpu.recorder import Recorder, Side
+from regard.backends.cpu.pool import Pool
+from regard.backends.cpu.program import PRESENT, SEAT_WORDS, Lineage, Program, Sight
+from regard.backends.cpu.recorder import Recorder, Side, slot_size
 from regard.backends.cpu.workspace import Workspace
 from regard.model import Transformer
 from regard.native.structs import Ints
@@ -20,45 +21,17 @@ if TYPE_CHECKING:
 ENCODER_ROWS = 256  # enough to use each weight well, and few enough to stay in the cache
 
 
-class Pool:
-    """Cache slots, one for each token, and lists of them: a source's tokens, or a hypothesis's.
-
-    Slots aren't freed one by one. When they run out, a sweep frees all that no list holds.
-    """
-
-    def __init__(self, lists: int) -> None:
-        self.lists, self.lengths = np.zeros((lists, 64), np.int32), np.zeros(lists, np.int32)
-        self.free = np.arange(512, dtype=np.int32)  # as long as the pool; free from `_taken` to `_end`
-        self._taken, self._end = 0, len(self.free)
-
-    def allow(self, length: int) -> None:
-        """Makes the lists at least this long."""
-        if length > self.lists.shape[1]:
-            self.lists = np.pad(self.lists, [(0, 0), (0, (1 << (length - 1).bit_length()) - self.lists.shape[1])])
-
-    def take(self, count: int, live: int | None = None) -> int:
-        """Where `count` unused slots begin in `free`. Only the first `live` lists are in use."""
-        if self._taken + count > self._end:
-            lists = self.lists[:live]
-            held = np.unique(lists[np.arange(lists.shape[1]) < self.lengths[:live, None]])
-            needed = len(held) + count
-            if needed * 9 // 8 > len(self.free):  # or the next sweep would come too soon
-                self.free = np.empty(needed * 3 // 2, np.int32)
-            self._taken, self._end = 0, len(self.free) - len(held)
-            self.free[: self._end] = np.delete(np.arange(len(self.free)), held)
-        self._taken += count
-        return self._taken - count
-
-
 class CpuRunner:
     def __init__(self, backend: "CpuBackend", rows: int) -> None:
         self._backend, self._space = backend, Workspace()
-        self._seats = self._space.array("seats", MAX_TEAM, SEAT_WORDS, dtype=np.int64)
-        self._team = Program(self._seats, 0, self._seats)
-        self._sources, self._targets = Pool(rows), Pool(rows)
+        self._seats = self._space.array("seats", backend.seats + 1, SEAT_WORDS, dtype=np.int64)
+        self._team = Program.of([], self._seats)
+        self._sources, self._targets = (
+            Pool(rows, slot_size(backend.config.decoder), backend.target.stored) for _ in range(2)
+        )
         self._admitted: dict[int, list[int]] = {}
         self._rows = self._longest = 0  # of the latest step
-        self._recorded: tuple[object, ...] = ()
+        self._step: Step | None = None
 
     def admit(self, lane: int, source: list[int]) -> None:
         self._admitted[lane] = source
@@ -70,24 +43,23 @@ class CpuRunner:
 
     def step(self, step: Step, rows: int) -> None:
         sources, targets = self._sources, self._targets
-        first_source = sources.take(sum(map(len, self._admitted.values())))
+        first_source = sources.take(sum(map(len, self._admitted.values()))) if self._admitted else 0
         first_target = targets.take(rows, live=self._rows)
         targets.allow(self._longest + 1)
-        sizes = (step, len(sources.free), len(targets.free), sources.lists.shape, targets.lists.shape)
-        if sizes != self._recorded:  # the programs hold addresses, which change when an array grows
+        if sources.moved or targets.moved or step is not self._step:  # the programs hold addresses
             self._record(step)
-            self._recorded = sizes
+            self._step, sources.moved, targets.moved = step, False, False
 
         if self._admitted:
             for group in self._groups():
                 first_source += self._encode(group, sources.free[first_source:])
             self._admitted = {}
-        self._rows, self._longest = rows, self._backend.extend(self._tree.address, rows, first_target)
+        self._rows, self._longest = rows, self._backend.extend(self._tree, rows, first_target)
         self._backend.replay(self._decoder, rows)
 
     def invite(self, seat: int) -> Callable[[], object]:
         self._seats[seat, PRESENT] = 1
-        return partial(self._backend.assist, self._team.address, seat)
+        return partial(self._backend.assist, self._team, seat)
 
     def dismiss(self) -> None:
         self._seats[:, PRESENT] = 0
@@ -121,7 +93,7 @@ class CpuRunner:
         rows = max(ENCODER_ROWS, source_capacity)
         own = Sight(np.arange(rows, dtype=np.int32), ints("source start", rows), ints("source count", rows))
         tokens, positions, slots = (ints(f"source {part}", rows) for part in ("tokens", "positions", "slots"))
-        self._source = Side(tokens, positions, slots, len(sources.free), own)
+        self._source = Side(tokens, positions, slots, sources.memory, own)
 
         rows = len(targets.lists)
         self._tree = tree = Lineage(
@@ -137,12 +109,11 @@ class CpuRunner:
             source_capacity=source_capacity,
             cross=Sight(sources.lists.ravel(), ints("cross start", rows), ints("cross count", rows)),
         )
-        target = Side(step.tokens, tree.positions, tree.slots, len(targets.free), tree.own, tree.cross)
+        target = Side(step.tokens, tree.positions, tree.slots, targets.memory, tree.own, tree.cross)
 
         longest = max(source_capacity, target_capacity)
         recorder = Recorder(
             backend.config, backend.target, backend.packed, self._space, step, backend.seats + 1, longest
         )
         Transformer(backend.config, recorder)(self._source, target)
-        self._programs = [(side.ops, side.as_program(self._seats)) for side in (self._source, target)]
-        self._encoder, self._decoder = (program.address for _, program in self._programs)
+        self._encoder, self._decoder = (Program.of(side.ops, self._seats) for side in (self._source, target))

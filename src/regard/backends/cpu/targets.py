@@ -3,7 +3,6 @@
 import logging
 import os
 import platform
-import sys
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -25,8 +24,8 @@ class InstructionSet:
     lanes: int  # 32-bit numbers in a vector
     rows: int  # a tile's sums, rows by vectors, stay in registers
     vectors: int
-    run: int = 0  # how many int8 products are added in 16 bits, where they could overflow
-    weight_offset: int = 0  # added to int8 weights, for an instruction that takes them unsigned
+    short_sums: bool = False  # int8 products are added in 16 bits, and widened only after each run
+    signed: bool = False  # the instruction takes signed activations, rather than unsigned
 
 
 _AVX2 = frozenset({"avx2", "fma", "f16c", "bmi", "bmi2", "lzcnt", "movbe"})
@@ -37,8 +36,8 @@ INSTRUCTION_SETS = {  # the fastest first
     for each in [
         InstructionSet("avx512vnni", "x86-64-v4", "+avx512vnni", _AVX512, lanes=16, rows=6, vectors=4),
         InstructionSet("avxvnni", "x86-64-v3", "+avxvnni", _AVX2 | {"avxvnni"}, lanes=8, rows=6, vectors=2),
-        InstructionSet("avx2", "x86-64-v3", "", _AVX2, lanes=8, rows=4, vectors=2, run=4),
-        InstructionSet("armdot", "", "+dotprod", frozenset({"dotprod"}), lanes=8, rows=6, vectors=2, weight_offset=128),
+        InstructionSet("avx2", "x86-64-v3", "", _AVX2, lanes=8, rows=6, vectors=2, short_sums=True),
+        InstructionSet("armdot", "", "+dotprod", frozenset({"ASIMDDP"}), lanes=8, rows=6, vectors=2, signed=True),
         InstructionSet("portable", "", "", frozenset(), lanes=8, rows=3, vectors=2),
     ]
 }
@@ -77,13 +76,11 @@ class Target:
 
 def available() -> list[InstructionSet]:
     """What this CPU can run."""
-    if sys.platform == "darwin" and platform.machine() == "arm64":
-        features = {"dotprod"}  # all of Apple's chips have it, but LLVM lists no features for them
-    else:
-        try:
-            features = {name for name, present in binding.get_host_cpu_features().items() if present}
-        except RuntimeError:
-            features = set()
+    if platform.machine().lower() in ("x86_64", "amd64"):
+        features = {name for name, present in binding.get_host_cpu_features().items() if present}
+    else:  # LLVM doesn't report Arm's on every system
+        extensions = np.show_config(mode="dicts")["SIMD Extensions"]
+        features = {*extensions.get("baseline", []), *extensions.get("found", [])}
     return [each for each in INSTRUCTION_SETS.values() if each.needs <= features]
 
 

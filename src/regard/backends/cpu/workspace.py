@@ -1,5 +1,6 @@
 """The memory of one runner: named arrays that grow with the work, and keep their contents."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -7,6 +8,12 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 LINE = 64
+
+
+def aligned(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
+    """Zeros that begin on a cache line."""
+    memory = np.zeros(math.prod(shape) * np.dtype(dtype).itemsize + LINE, np.uint8)
+    return np.ndarray(shape, dtype, memory, -memory.ctypes.data % LINE)
 
 
 @dataclass
@@ -18,8 +25,7 @@ class Workspace:
         old = self.arrays.get(name)
         if old is not None and old.shape == shape:
             return old
-        memory = np.zeros(int(np.prod(shape)) * np.dtype(dtype).itemsize + LINE, np.uint8)
-        new: NDArray[Any] = np.ndarray(shape, dtype, memory, -memory.ctypes.data % LINE)
+        new = aligned(shape, dtype)
         if old is not None:
             common = tuple(map(slice, map(min, old.shape, shape)))
             new[common] = old[common]

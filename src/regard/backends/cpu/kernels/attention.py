@@ -1,4 +1,10 @@
-"""Attention over cached keys and values, for one head and a few queries at a time."""
+"""Attention over cached keys and values, for one head and a few queries at a time.
+
+While decoding, this waits on memory, not on arithmetic. So for each line that it reads, it
+fetches one that the next head or sentence will need. Bursts of fetches would run at half the speed.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,11 +25,24 @@ from regard.backends.cpu.kernels.vectors import (
 )
 from regard.backends.cpu.program import LOWEST, QUERY_BLOCK, Attend, Remember
 from regard.native.language import compiled, inlined, local
-from regard.native.structs import FloatRows, Floats
+from regard.native.structs import FloatRows, Floats, Ints
 from regard.step import CROSS_ATTENTION
 
 SQUARE = LANES * LANES
 MIX_SIZE = QUERY_BLOCK * 4 * LANES
+
+
+class Seen(NamedTuple):
+    """The keys and values that one head of one row attends to."""
+
+    slots: Ints
+    length: int
+    head: int
+
+
+@inlined
+def seen_by(op: Attend, row: int, head: int) -> Seen:
+    return Seen(op.sight.slots[op.sight.start[row] :], int(op.sight.count[row]), head)
 
 
 @compiled
@@ -37,21 +56,25 @@ def remember(op: Remember, rows: int, first_head: int, stop_head: int) -> None:
 
 
 @inlined
-def score(op: Attend, head: int, row: int, last: int, block: int, scores: FloatRows) -> None:
+def score(op: Attend, seen: Seen, ahead: Seen, row: int, last: int, block: int, d_k: int, scores: FloatRows) -> None:
     """Q Kᵀ for `block` queries, LANES dot products at a time. Past the last query or key, it repeats that one."""
-    keys, d_k = op.memory.keys, op.memory.d_k
-    slots, count, together = op.sight.slots[op.sight.start[row] :], op.sight.count[row], LANES // block
+    keys, together = op.memory.keys, LANES // block
     sums, dots = local(np.float32, SQUARE), local(np.float32, LANES)
     first = 0
-    while first < count:
+    while first < seen.length:
         for cell in range(0, SQUARE, LANES):
             store(sums, cell, floats(0))
-        for column in range(0, d_k, LANES):
-            for k in range(together):
-                key = load(keys[slots[min(first + k, count - 1)], head], column)
+        for k in range(together):
+            key = keys[seen.slots[min(first + k, seen.length - 1)], seen.head]
+            for column in range(0, d_k, STORED_PER_LINE):
+                prefetch(keys[ahead.slots[min(first + k, ahead.length - 1)], ahead.head], column)
+            for column in range(0, d_k, LANES):
                 for q in range(block):
-                    query, cell = load(op.query[min(row + q, last)], head * d_k + column), (q * together + k) * LANES
-                    store(sums, cell, fma(query, key, load(sums, cell)))
+                    query, cell = (
+                        load(op.query[min(row + q, last)], seen.head * d_k + column),
+                        (q * together + k) * LANES,
+                    )
+                    store(sums, cell, fma(query, load(key, column), load(sums, cell)))
         store(dots, 0, totals(sums))
         for q in range(block):
             for k in range(together):
@@ -88,48 +111,48 @@ def softmax(op: Attend, head: int, row: int, scores: Floats) -> float:
 
 @inlined
 def mix(
-    op: Attend, head: int, row: int, last: int, block: int, scores: FloatRows, factors: Floats, start: int, width: int
+    op: Attend, seen: Seen, ahead: Seen, block: int, scores: FloatRows, start: int, width: int, sums: Floats
 ) -> None:
-    """The weighted sums of the values, in `width` of the head's columns."""
-    values, slots = op.memory.values, op.sight.slots[op.sight.start[row] :]
-    sums = local(np.float32, MIX_SIZE)
+    """For `block` queries, the weighted sums of the values, in `width` of the head's columns."""
+    values = op.memory.values
     for cell in range(0, block * width, LANES):
         store(sums, cell, floats(0))
-    for key in range(op.sight.count[row]):
+    for key in range(seen.length):
+        for column in range(0, width, STORED_PER_LINE):
+            prefetch(values[ahead.slots[min(key, ahead.length - 1)], ahead.head], start + column)
         for column in range(0, width, LANES):
-            value = load(values[slots[key], head], start + column)
+            value = load(values[seen.slots[key], seen.head], start + column)
             for q in range(block):
                 store(sums, q * width + column, fma(scores[q, key], value, load(sums, q * width + column)))
-    for q in range(block):
-        if row + q <= last:
-            for column in range(0, width, LANES):
-                place = head * op.memory.d_k + start + column
-                store(op.out[row + q], place, load(sums, q * width + column) * factors[q])
 
 
 @inlined
-def attend_block(op: Attend, head: int, row: int, last: int, block: int, scores: FloatRows) -> None:
-    score(op, head, row, last, block, scores)
-    factors = local(np.float32, QUERY_BLOCK)
-    for q in range(last - row + 1):
-        factors[q] = softmax(op, head, row + q, scores[q])
-
+def attend_block(op: Attend, seen: Seen, ahead: Seen, row: int, last: int, block: int, scores: FloatRows) -> None:
     start, d_k = 0, op.memory.d_k
+    if d_k == 64:  # the common sizes get unrolled code of their own
+        score(op, seen, ahead, row, last, block, 64, scores)
+    elif d_k == 32:
+        score(op, seen, ahead, row, last, block, 32, scores)
+    else:
+        score(op, seen, ahead, row, last, block, d_k, scores)
+    factors, sums = local(np.float32, QUERY_BLOCK), local(np.float32, MIX_SIZE)
+    for q in range(last - row + 1):
+        factors[q] = softmax(op, seen.head, row + q, scores[q])
+
     widest = LANES * (4 if block == 1 else TILE_VECTORS)
     for halvings in range(3):
         width = max(widest >> halvings, LANES)
         while start + width <= d_k:
-            mix(op, head, row, last, block, scores, factors, start, width)
+            mix(op, seen, ahead, block, scores, start, width, sums)
+            for q in range(block):
+                if row + q <= last:
+                    for column in range(0, width, LANES):
+                        store(
+                            op.out[row + q],
+                            seen.head * d_k + start + column,
+                            load(sums, q * width + column) * factors[q],
+                        )
             start += width
-
-
-@compiled
-def fetch(op: Attend, head: int, row: int) -> None:
-    memory, slots = op.memory, op.sight.slots[op.sight.start[row] :]
-    for key in range(op.sight.count[row]):
-        for column in range(0, memory.d_k, STORED_PER_LINE):
-            prefetch(memory.keys[slots[key], head], column)
-            prefetch(memory.values[slots[key], head], column)
 
 
 @compiled
@@ -144,13 +167,13 @@ def attend(op: Attend, rows: int, first_head: int, stop_head: int, share: int) -
         while stop < rows and start[stop] == start[first]:
             stop += 1
         for head in range(first_head, stop_head):
-            if head + 1 < stop_head:
-                fetch(op, head + 1, first)
-            elif stop < rows:
-                fetch(op, first_head, stop)
+            seen = seen_by(op, first, head)
+            ahead = (
+                seen_by(op, first, head + 1) if head + 1 < stop_head else seen_by(op, min(stop, rows - 1), first_head)
+            )
             for row in range(first, stop, QUERY_BLOCK):
                 if row + 1 == stop:
-                    attend_block(op, head, row, row, 1, scores)
+                    attend_block(op, seen, ahead, row, row, 1, scores)
                 else:
-                    attend_block(op, head, row, min(row + QUERY_BLOCK, stop) - 1, QUERY_BLOCK, scores)
+                    attend_block(op, seen, ahead, row, min(row + QUERY_BLOCK, stop) - 1, QUERY_BLOCK, scores)
         first = stop

@@ -2,7 +2,18 @@
 
 import math
 
-from regard.backends.cpu.kernels.vectors import Vector, bits_of, floats, fma, from_bits, maximum, minimum, where_below
+from regard.backends.cpu.kernels.vectors import (
+    Vector,
+    absolute,
+    bits_of,
+    floats,
+    fma,
+    from_bits,
+    maximum,
+    minimum,
+    to_ints,
+    where_below,
+)
 from regard.backends.cpu.program import Activation
 from regard.native.language import inlined
 
@@ -22,6 +33,12 @@ def exp(x: Vector) -> Vector:
 
 
 @inlined
+def rough_exp(x: Vector) -> Vector:
+    """Within 4%, and right on average: a float's bits, read as an integer, are nearly its logarithm (Schraudolph)."""
+    return from_bits(to_ints(fma(maximum(x, -EXP_RANGE), LOG2_E * 2**23, (127 - 0.0575) * 2**23)))
+
+
+@inlined
 def times_sigmoid(x: Vector, gate: Vector) -> Vector:
     return x / (1.0 + exp(minimum(0.0 - gate, EXP_RANGE)))
 
@@ -29,7 +46,7 @@ def times_sigmoid(x: Vector, gate: Vector) -> Vector:
 @inlined
 def gelu(x: Vector) -> Vector:
     """x Φ(x), with erfc from Abramowitz and Stegun's formula 7.1.26."""
-    z = maximum(x, 0.0 - x) * math.sqrt(0.5)
+    z = absolute(x) * math.sqrt(0.5)
     t = floats(1.0) / fma(z, 0.3275911, 1.0)
     series = fma(fma(fma(fma(t, 1.061405429, -1.453152027), t, 1.421413741), t, -0.284496736), t, 0.254829592)
     tail = series * t * exp(0.0 - z * z) * 0.5

@@ -4,88 +4,93 @@ A sum adds its words in their order, whatever the tile. So a row's result doesn'
 its neighbours, or on which thread takes the panel.
 """
 
+import numpy as np
+
 from regard.backends.cpu.kernels.functions import activate
-from regard.backends.cpu.kernels.products import dot, dot_twice, sums_as_floats, words
+from regard.backends.cpu.kernels.products import dot, sums_as_floats, widen, words
 from regard.backends.cpu.kernels.target import (
     INT8,
     LANES,
-    PAIRED,
     PANEL,
+    SHORT_SUMS,
     TILE_ROWS,
     TILE_SIZE,
-    WEIGHT_OFFSET,
     WORD,
     WORD_ELEMENTS,
 )
 from regard.backends.cpu.kernels.vectors import fma, load, prefetch, store
-from regard.backends.cpu.program import Activation, CodeRows, Linear, Merge, Operand
+from regard.backends.cpu.program import RUN, Activation, CodeRows, Codes, Linear, Merge, Operand
 from regard.native.language import compiled, inlined, local
-from regard.native.structs import FloatRows, Floats
+from regard.native.structs import FloatRows
 
-STRIDE = 2 if PAIRED else 1  # words in one turn of a tile's loop
 LINE = 16  # words in a cache line
 FETCHERS = PANEL // LINE  # how many tiles it takes to fetch a panel, at a line for each word
-SPARSE_SHARE = 0.4 if LANES == 16 else 0.6  # with fewer nonzero words than this, skipping the zeros is faster
+SPARSE_SHARE = 0.4  # with fewer nonzero words than this, skipping the zeros is faster
 
 
 @inlined
-def tile(x: CodeRows, panel: CodeRows, count: int, rows: int, ahead: Floats, out: Floats) -> None:
+def runs_in(count: int) -> int:
+    return count // RUN if SHORT_SUMS else 1
+
+
+@inlined
+def tile(x: CodeRows, panel: CodeRows, count: int, rows: int, ahead: Codes, out: Codes) -> None:
     """x[:rows] times the panel. Meanwhile it fetches `ahead`, so that the next panel comes from memory unseen."""
-    sums = local(WORD, TILE_SIZE)
-    for cell in range(0, rows * PANEL, LANES):
-        store(sums, cell, words(0))
-    weights = panel[0]
-    for word in range(0, count, STRIDE):
-        for extra in range(STRIDE):
-            prefetch(ahead, (word + extra) * LINE)
-        for row in range(rows):
-            for column in range(0, PANEL, LANES):
-                cell, place = row * PANEL + column, word * PANEL + column
-                if PAIRED:
-                    pairs = x[row, word], load(weights, place), x[row, word + 1], load(weights, place + PANEL)
-                    store(sums, cell, dot_twice(pairs[0], pairs[1], pairs[2], pairs[3], load(sums, cell)))
-                else:
-                    store(sums, cell, dot(x[row, word], load(weights, place), load(sums, cell)))
-    for cell in range(0, rows * PANEL, LANES):
-        store(out, cell, load(sums, cell))
+    sums, runs = local(WORD, TILE_SIZE), runs_in(count)
+    weights, length = panel[runs], count // runs
+    if SHORT_SUMS:
+        for cell in range(0, rows * PANEL, LANES):
+            store(out, cell, words(0))
+    for run in range(runs):
+        for cell in range(0, rows * PANEL, LANES):
+            store(sums, cell, load(panel[run], cell % PANEL))
+        for word in range(run * length, (run + 1) * length):
+            prefetch(ahead, word * LINE)
+            for row in range(rows):
+                for column in range(0, PANEL, LANES):
+                    cell = row * PANEL + column
+                    store(sums, cell, dot(x[row, word], load(weights, word * PANEL + column), load(sums, cell)))
+        for cell in range(0, rows * PANEL, LANES):
+            store(out, cell, load(out, cell) + widen(load(sums, cell)) if SHORT_SUMS else load(sums, cell))
 
 
 @compiled
-def dense_tile(x: CodeRows, panel: CodeRows, count: int, rows: int, ahead: Floats, out: Floats) -> None:
+def dense_tile(x: CodeRows, panel: CodeRows, count: int, rows: int, ahead: Codes, out: Codes) -> None:
     for size in range(1, TILE_ROWS + 1):  # unrolled: each size gets a tile of its own
         if rows == size:
             tile(x, panel, count, size, ahead, out)
 
 
 @compiled
-def sparse_row(x: Operand, row: int, panel: CodeRows, ahead: Floats, out: Floats) -> None:
+def sparse_row(x: Operand, row: int, panel: CodeRows, ahead: Codes, out: Codes) -> None:
     """The same sums for one row, from its nonzero words alone."""
     sums = local(WORD, PANEL)
     for column in range(0, PANEL, LANES):
         store(sums, column, words(0))
-    codes, nonzero, weights = x.codes[row], x.nonzero[row], panel[0]
+    codes, nonzero, weights = x.codes[row], x.nonzero[row], panel[runs_in(x.width // WORD_ELEMENTS)]
     for index in range(x.nonzero_count[row]):
         word = nonzero[index]
         prefetch(ahead, index * LINE)
         for column in range(0, PANEL, LANES):
-            store(sums, column, dot(codes[word], load(weights, word * PANEL + column), load(sums, column)))
+            weight, before = load(weights, word * PANEL + column), load(sums, column)
+            store(
+                sums,
+                column,
+                before + widen(dot(codes[word], weight, 0)) if SHORT_SUMS else dot(codes[word], weight, before),
+            )
     for column in range(0, PANEL, LANES):
         store(out, column, load(sums, column))
 
 
 @inlined
 def finish(
-    op: Linear, first: int, rows: int, start: int, sums: Floats, out: FloatRows, place: int, activation: int
+    op: Linear, first: int, rows: int, start: int, sums: Codes, out: FloatRows, place: int, activation: int
 ) -> None:
     """From a tile's sums to its results, at out[first:, place:]: scale, bias, activation and residual."""
-    x = op.x
     for row in range(first, first + rows):
-        scale, offset = (x.scale[row], x.offset[row]) if INT8 else (x.scale[0], x.scale[0])
+        scale = op.x.scale[row] if INT8 else np.float32(1)
         for lane in range(0, PANEL, LANES):
-            column, raw = start + lane, load(sums, (row - first) * PANEL + lane)
-            y = sums_as_floats(raw - WEIGHT_OFFSET * x.code_sum[row] if WEIGHT_OFFSET else raw)
-            if INT8:
-                y = fma(y, scale, load(op.code_sum, column) * offset)
+            column, y = start + lane, sums_as_floats(load(sums, (row - first) * PANEL + lane)) * scale
             y = activate(fma(y, load(op.scale, column), load(op.bias, column)), activation)
             if op.merge == Merge.ADD:
                 y += load(op.other[row], column)
@@ -96,7 +101,7 @@ def finish(
 
 @compiled
 def is_sparse(x: Operand, rows: int) -> bool:
-    if not x.sparse:
+    if not x.rectified:
         return False
     nonzero = 0
     for row in range(rows):

@@ -1,14 +1,14 @@
 """The one thing in which instruction sets differ: multiplying words, and adding them to sums.
 
-In int8, a lane of x holds four unsigned bytes and a lane of w four signed ones. Their four
-products are added to that lane's int32 sum.
+In int8, a lane of x and a lane of w hold four bytes each. Their products are added to that
+lane's int32 sum or, with short sums, in pairs to its two int16 halves.
 """
 
 from typing import Any
 
 from llvmlite import ir
 
-from regard.backends.cpu.kernels.target import INT8, LANES, PAIRED, TARGET, WEIGHT_OFFSET
+from regard.backends.cpu.kernels.target import INT8, LANES, SHORT_SUMS, SIGNED, TARGET
 from regard.backends.cpu.kernels.vectors import I32S, INTS, floats, fma, ints, lanewise, shuffle, to_floats
 from regard.native.language import I8, I32, call
 
@@ -23,49 +23,51 @@ def _avxvnni(b: Any, sums: Any, x: Any, w: Any) -> Any:
     return call(b, "llvm.x86.avx512.vpdpbusd.256", I32S, sums, x, w)  # LLVM's name for both encodings
 
 
-def _avx2(b: Any, sums: Any, *pairs: Any) -> Any:
-    """Takes x and w for one word or two. Weights are packed so that the 16-bit sums can't overflow."""
-    shorts = SHORTS(None)
-    for x, w in zip(pairs[::2], pairs[1::2], strict=True):
-        shorts = b.add(shorts, call(b, "llvm.x86.avx2.pmadd.ub.sw", SHORTS, x, w))
-    return b.add(sums, call(b, "llvm.x86.avx2.pmadd.wd", I32S, shorts, SHORTS(1)))
+def _avx2(b: Any, sums: Any, x: Any, w: Any) -> Any:
+    return b.bitcast(b.add(b.bitcast(sums, SHORTS), call(b, "llvm.x86.avx2.pmadd.ub.sw", SHORTS, x, w)), I32S)
 
 
 def _armdot(b: Any, sums: Any, x: Any, w: Any) -> Any:
-    """Both sides are unsigned here, and a vector is two registers."""
+    """A vector is two registers here."""
 
     def half(vector: Any, which: int) -> Any:
         size = vector.type.count // 2
         return shuffle(b, vector, vector, range(which * size, (which + 1) * size))
 
-    name, result = "llvm.aarch64.neon.udot.v4i32.v16i8", ir.VectorType(I32, 4)
+    name, result = "llvm.aarch64.neon.sdot.v4i32.v16i8", ir.VectorType(I32, 4)
     low, high = (call(b, name, result, half(sums, which), half(x, which), half(w, which)) for which in (0, 1))
     return shuffle(b, low, high, range(LANES))
 
 
-def _emulated(b: Any, sums: Any, *pairs: Any) -> Any:
-    """What the instructions above do, 16-bit sums included, in plain arithmetic."""
+def _add_neighbours(b: Any, x: Any) -> Any:
+    return b.add(*(shuffle(b, x, x, range(first, x.type.count, 2)) for first in (0, 1)))
+
+
+def _emulated(b: Any, sums: Any, x: Any, w: Any) -> Any:
+    """What the instructions above do, in plain arithmetic."""
     wide = ir.VectorType(I32, 4 * LANES)
-    halves = ir.VectorType(I32, 2 * LANES)(None)
-    for x, w in zip(pairs[::2], pairs[1::2], strict=True):
-        products = b.mul(b.zext(x, wide), b.zext(w, wide) if WEIGHT_OFFSET else b.sext(w, wide))
-        for first in (0, 1):
-            halves = b.add(halves, shuffle(b, products, products, range(first, 4 * LANES, 2)))
-    if PAIRED:
-        halves = b.sext(b.trunc(halves, SHORTS), halves.type)
-    for first in (0, 1):
-        sums = b.add(sums, shuffle(b, halves, halves, range(first, 2 * LANES, 2)))
-    return sums
+    pairs = _add_neighbours(b, b.mul(b.sext(x, wide) if SIGNED else b.zext(x, wide), b.sext(w, wide)))
+    if not SHORT_SUMS:
+        return b.add(sums, _add_neighbours(b, pairs))
+    for name, limit in {"smin": 32767, "smax": -32768}.items():
+        pairs = call(b, f"llvm.{name}.v{2 * LANES}i32", pairs.type, pairs, pairs.type(limit))
+    return b.bitcast(b.add(b.bitcast(sums, SHORTS), b.trunc(pairs, SHORTS)), I32S)
 
 
-def _multiply(b: Any, sums: Any, *words: Any) -> Any:
+def _dot(b: Any, x: Any, w: Any, sums: Any) -> Any:
     product = _emulated if TARGET.emulated else PRODUCTS[TARGET.instructions.name]
-    return product(b, sums, *(b.bitcast(word, BYTES) for word in words))
+    return product(b, sums, b.bitcast(x, BYTES), b.bitcast(w, BYTES))
 
 
-PRODUCTS: dict[str, Any] = {"avx512vnni": _avx512vnni, "avxvnni": _avxvnni, "avx2": _avx2, "armdot": _armdot}
+def _widen(b: Any, sums: Any) -> Any:
+    if TARGET.emulated:
+        return _add_neighbours(b, b.sext(b.bitcast(sums, SHORTS), ir.VectorType(I32, 2 * LANES)))
+    return call(b, "llvm.x86.avx2.pmadd.wd", I32S, b.bitcast(sums, SHORTS), SHORTS(1))
 
-dot = lanewise(lambda b, x, w, sums: _multiply(b, sums, x, w), INTS) if INT8 else fma
-dot_twice = lanewise(lambda b, x, w, x2, w2, sums: _multiply(b, sums, x, w, x2, w2), INTS)
+
+PRODUCTS = {"avx512vnni": _avx512vnni, "avxvnni": _avxvnni, "avx2": _avx2, "armdot": _armdot}
+
+dot = lanewise(_dot, INTS) if INT8 else fma
+widen = lanewise(_widen, INTS)  # short sums, to ordinary ones
 words = ints if INT8 else floats
 sums_as_floats = to_floats if INT8 else floats

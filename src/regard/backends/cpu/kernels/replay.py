@@ -8,7 +8,8 @@ import numpy as np
 
 from regard.backends.cpu.kernels.attention import attend, remember
 from regard.backends.cpu.kernels.linear import linear
-from regard.backends.cpu.kernels.rows import embed, norm, prepare
+from regard.backends.cpu.kernels.operands import prepare
+from regard.backends.cpu.kernels.rows import embed, norm
 from regard.backends.cpu.kernels.target import PANEL, WORD_ELEMENTS
 from regard.backends.cpu.kernels.threads import acquire, exchange, release, wait
 from regard.backends.cpu.kernels.vocabulary import choose, scan
@@ -39,6 +40,7 @@ from regard.step import NO_PARENT
 
 DONE, POSTED, TAKEN = range(3)
 LEAST_SHARE = 1 << 16  # multiply-adds of words, some tenths of a microsecond: less isn't worth handing over
+CROSSING = 48  # what it costs, in those, for a number to pass from one core's cache to another's
 
 as_embed, as_norm, as_operand, as_linear = pointer_to(Embed), pointer_to(Norm), pointer_to(Operand), pointer_to(Linear)
 as_remember, as_attend, as_project = pointer_to(Remember), pointer_to(Attend), pointer_to(Project)
@@ -46,17 +48,19 @@ as_remember, as_attend, as_project = pointer_to(Remember), pointer_to(Attend), p
 
 @compiled
 def measure(kind: int, address: int, rows: int) -> tuple[int, int]:
-    """Into how many independent parts an operation falls, and roughly its work."""
+    """Into how many independent parts an operation falls, and roughly what sharing them would save."""
     if kind == Kind.LINEAR or kind == Kind.SCAN:
         op = as_linear(address) if kind == Kind.LINEAR else as_project(address).linear
         work = (rows + 4) * op.width * op.x.width // WORD_ELEMENTS  # reading the weights costs about four rows
-        return op.width // (PANEL if kind == Kind.LINEAR else CHUNK), work
+        if kind == Kind.SCAN:
+            return op.width // CHUNK, work
+        return op.width // PANEL, work - rows * op.width * CROSSING
     if kind == Kind.ATTEND:
-        memory = as_attend(address).memory
-        return memory.heads, 8 * rows * as_attend(address).sight.count[0] * memory.heads * memory.d_k
+        memory, keys = as_attend(address).memory, as_attend(address).sight.count[0]
+        return memory.heads, rows * memory.heads * memory.d_k * (8 * keys - 4 * CROSSING)
     if kind == Kind.REMEMBER:
-        return as_remember(address).heads, rows * 8192
-    return rows, rows * (32768 if kind == Kind.CHOOSE else 8192)
+        return as_remember(address).heads, rows * 2048
+    return rows, rows * (16384 if kind == Kind.CHOOSE else 2048)
 
 
 @compiled
@@ -77,8 +81,10 @@ def perform(kind: int, address: int, rows: int, share: int, shares: int) -> None
         for row in range(first, stop):
             if kind == Kind.NORM:
                 norm(as_norm(address), row)
+                if as_norm(address).operand:
+                    prepare(as_operand(as_norm(address).operand), row, share)
             elif kind == Kind.PREPARE:
-                prepare(as_operand(address), row)
+                prepare(as_operand(address), row, share)
             elif kind == Kind.EMBED:
                 embed(as_embed(address), row)
             else:
@@ -97,16 +103,16 @@ def take(seat: Words) -> bool:
 
 @entry
 def replay(program: Program, rows: int) -> int:
-    team, size = local(np.int64, MAX_TEAM), 1
-    for number in range(1, MAX_TEAM):
-        if acquire(program.seats[number], PRESENT):
-            team[size] = number
-            size += 1
-
+    team = local(np.int64, MAX_TEAM)
     for index in range(program.count):
         kind, address = program.ops[index, 0], program.ops[index, 1]
         parts, work = measure(kind, address, rows)
-        shares = max(1, min(size, parts, work // LEAST_SHARE))
+        most, shares = min(parts, work // LEAST_SHARE), 1
+        for number in range(1, program.team_size):
+            if shares < most and acquire(program.seats[number], PRESENT):
+                team[shares] = number
+                shares += 1
+
         for share in range(1, shares):
             seat = program.seats[team[share]]
             seat[JOB_KIND], seat[JOB_ADDRESS], seat[JOB_ROWS] = kind, address, rows

@@ -15,10 +15,10 @@ INT8 = TARGET.precision == "int8"
 LANES = TARGET.instructions.lanes
 TILE_VECTORS = TARGET.instructions.vectors
 PANEL = TARGET.panel
-PAIRED = INT8 and TARGET.instructions.run > 0
-TILE_ROWS = 6 if TARGET.instructions.run and not INT8 else TARGET.instructions.rows  # float32 needs no spare registers
+TILE_ROWS = TARGET.instructions.rows
 TILE_SIZE = TILE_ROWS * PANEL
-WEIGHT_OFFSET = TARGET.instructions.weight_offset if INT8 else 0
+SHORT_SUMS = INT8 and TARGET.instructions.short_sums
+SIGNED = TARGET.instructions.signed
 
 WORD: Any = np.int32 if INT8 else np.float32
 WORD_ELEMENTS = 4 if INT8 else 1

@@ -69,7 +69,6 @@ def lanewise(emit: Callable[..., Any], operands: _VectorType = FLOATS, result: A
         lambda _, a, b: typer(a, b),
         lambda _, a, b, c: typer(a, b, c),
         lambda _, a, b, c, d: typer(a, b, c, d),
-        lambda _, a, b, c, d, e: typer(a, b, c, d, e),
     ]
     return intrinsic(typers[emit.__code__.co_argcount - 2])
 
@@ -110,18 +109,25 @@ def _above(builder: Any, x: Any, threshold: Any) -> Any:
 floats = lanewise(lambda _, x: x)
 ints = lanewise(lambda _, x: x, INTS)
 to_floats = lanewise(lambda b, x: b.sitofp(x, F32S), INTS, FLOATS)
+to_ints = lanewise(lambda b, x: b.fptosi(x, I32S), FLOATS, INTS)
 bits_of = lanewise(lambda b, x: b.bitcast(x, I32S), FLOATS, INTS)
 from_bits = lanewise(lambda b, x: b.bitcast(x, F32S), INTS, FLOATS)
 
 fma = lanewise(lambda b, x, y, z: call(b, f"llvm.fmuladd.v{LANES}f32", F32S, x, y, z))
+absolute = lanewise(lambda b, x: call(b, f"llvm.fabs.v{LANES}f32", F32S, x))
 maximum, minimum = lanewise(_larger), lanewise(_smaller)
 where_below = lanewise(lambda b, x, bound, then, otherwise: b.select(b.fcmp_ordered("<", x, bound), then, otherwise))
 lanes_above = lanewise(_above, FLOATS, types.int64)  # as a mask of bits
 
 total = lanewise(lambda b, x: _across(b, x, ir.IRBuilder.fadd), FLOATS, types.float32)
-int_total = lanewise(lambda b, x: _across(b, x, ir.IRBuilder.add), INTS, types.int32)
 largest = lanewise(lambda b, x: _across(b, x, _larger), FLOATS, types.float32)
-smallest = lanewise(lambda b, x: _across(b, x, _smaller), FLOATS, types.float32)
+
+
+def exchanged(distance: int) -> Any:
+    """A compiled function that swaps each lane with the one whose index differs in this bit."""
+    return lanewise(lambda b, x: shuffle(b, x, x, (lane ^ distance for lane in range(LANES))))
+
+
 counting_from = lanewise(lambda b, first: b.fadd(first, F32S(list(map(float, range(LANES))))))
 
 

@@ -9,16 +9,22 @@ import math
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from regard.backends.cpu.kernels.functions import exp
+from regard.backends.cpu.kernels.functions import exp, rough_exp
 from regard.backends.cpu.kernels.linear import linear
 from regard.backends.cpu.kernels.target import INT8, LANES
-from regard.backends.cpu.kernels.vectors import floats, fma, lanes_above, largest, load, maximum, total
+from regard.backends.cpu.kernels.vectors import Vector, floats, fma, lanes_above, largest, load, maximum, total
 from regard.backends.cpu.program import CHUNK, LOWEST, SPARE, Project
 from regard.native.language import compiled, inlined
 from regard.native.structs import Floats, Ints
 from regard.step import ALL_LOGITS
 
 EXTRA = SPARE if INT8 else 0
+
+
+@inlined
+def summand(x: Vector, wanted: int) -> Vector:
+    """exp(x). A search in int8 needs it only roughly, since `choose` replaces the terms that matter."""
+    return rough_exp(x) if INT8 and wanted else exp(x)
 
 
 @inlined
@@ -39,18 +45,6 @@ def clear(ids: Ints, logits: Floats, size: int) -> None:
         ids[place], logits[place] = -1, LOWEST
 
 
-@compiled
-def scan(op: Project, rows: int, first_chunk: int, stop_chunk: int, share: int) -> None:
-    for row in range(rows):
-        clear(op.shortlist[share, row], op.shortlist_logits[share, row], op.step.wanted[row] + EXTRA)
-    for chunk in range(first_chunk, stop_chunk):
-        start = chunk * CHUNK
-        linear(op.linear, rows, start, start + CHUNK, op.chunk[share], start)
-        for row in range(rows):
-            grant_wishes(op, row, start, op.chunk[share, row])
-            summarise(op, row, chunk, share)
-
-
 @inlined
 def grant_wishes(op: Project, row: int, start: int, logits: Floats) -> None:
     step = op.step
@@ -69,12 +63,13 @@ def summarise(op: Project, row: int, chunk: int, share: int) -> None:
     logits, highs = op.chunk[share, row], floats(LOWEST)
     for column in range(0, CHUNK, 2 * LANES):
         highs = maximum(highs, maximum(load(logits, column), load(logits, column + LANES)))
-    high, sums = largest(highs), floats(0)
+    high, wanted = largest(highs), op.step.wanted[row]
+    ceiling, sums = np.ceil(high), floats(0)  # or each chunk's largest term would have the same error
     for column in range(0, CHUNK, LANES):
-        sums += exp(load(logits, column) - high)
-    op.maxima[row, chunk], op.sums[row, chunk] = high, total(sums)
+        sums += summand(load(logits, column) - ceiling, wanted)
+    op.maxima[row, chunk], op.sums[row, chunk] = ceiling, total(sums)
 
-    ids, kept, size = op.shortlist[share, row], op.shortlist_logits[share, row], op.step.wanted[row] + EXTRA
+    ids, kept, size = op.shortlist[share, row], op.shortlist_logits[share, row], wanted + EXTRA
     if size and high > kept[size - 1]:
         for column in range(0, CHUNK, LANES):
             better = lanes_above(load(logits, column), kept[size - 1])
@@ -82,6 +77,18 @@ def summarise(op: Project, row: int, chunk: int, share: int) -> None:
                 place = column + trailing_zeros(better)
                 insert(ids, kept, size, chunk * CHUNK + place, logits[place])
                 better &= better - 1
+
+
+@compiled
+def scan(op: Project, rows: int, first_chunk: int, stop_chunk: int, share: int) -> None:
+    for row in range(rows):
+        clear(op.shortlist[share, row], op.shortlist_logits[share, row], op.step.wanted[row] + EXTRA)
+    for chunk in range(first_chunk, stop_chunk):
+        start = chunk * CHUNK
+        linear(op.linear, rows, start, start + CHUNK, op.chunk[share], start)
+        for row in range(rows):
+            grant_wishes(op, row, start, op.chunk[share, row])
+            summarise(op, row, chunk, share)
 
 
 @compiled
@@ -115,19 +122,20 @@ def choose(op: Project, row: int) -> None:
         for place in range(size):
             insert(ids, logits, size, op.shortlist[share, row, place], op.shortlist_logits[share, row, place])
 
-    rest = log_sum_exp(op, row)
-    unlisted, listed, high = 1.0, 0.0, rest  # shares of the sum; `listed` is in units of exp(high)
+    rough = log_sum_exp(op, row)
+    unlisted, listed = 1.0, 0.0  # as shares of the rough sum
     clear(step.best[row], step.best_logits[row], wanted)
     for place in range(size):
-        token, logit = ids[place], np.float64(logits[place])
+        token, logit = ids[place], logits[place]
         if token < 0:
             break
         if INT8:
-            unlisted -= math.exp(logit - rest)
-            logit = np.float64(rescore(op, row, token))
-            listed += math.exp(logit - high)
+            ceiling = op.maxima[row, token // CHUNK]
+            unlisted -= largest(summand(floats(logit) - ceiling, wanted)) * math.exp(ceiling - rough)
+            logit = rescore(op, row, token)
+            listed += math.exp(logit - rough)
         insert(step.best[row], step.best_logits[row], wanted, token, logit)
-    step.rest[row] = rest + math.log(max(unlisted, 0.0) + listed)
+    step.rest[row] = rough + math.log(max(unlisted, 0.0) + listed)
 
     if INT8:
         for index in range(step.named_count[row]):

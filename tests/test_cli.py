@@ -1,0 +1,141 @@
+"""The commands, as real processes."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+from sentences import sentences
+
+REGARD = [sys.executable, "-m", "regard"]
+GERMAN = ["translate", "-m", "google-t5/t5-small", "--to", "de"]
+HOUSE, HAUS = "The house is small.", "Das Haus ist klein."
+PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+posix = pytest.mark.skipif(os.name != "posix", reason="needs signals or a pseudo-terminal")
+
+
+@pytest.fixture(autouse=True)
+def in_an_empty_folder(t5_small, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def run(*arguments, stdin=b"", **environment):
+    command = [*REGARD, *map(str, arguments)]
+    return subprocess.run(command, input=stdin, capture_output=True, env=os.environ | environment, check=False)
+
+
+def test_arguments_stdin_and_files(tmp_path):
+    assert run(*GERMAN, HOUSE, HOUSE).stdout.decode() == f"{HAUS}\n{HAUS}\n"
+    layout = "\ufeff{0}\r\n\r\n  {0}  \r\n{0}"
+    piped = run(*GERMAN, stdin=layout.format(HOUSE).encode())
+    assert (piped.returncode, piped.stdout.decode(), piped.stderr) == (0, layout.format(HAUS), b"")
+
+    (tmp_path / "in.txt").write_text(f"{HOUSE} €\n" * 2000, encoding="utf-16", newline="")
+    assert run(*GERMAN, "-i", "in.txt", "-o", "out.txt", "--encoding", "utf-16", "--beam", 1).returncode == 0
+    assert (tmp_path / "out.txt").read_bytes().decode() == f"{HAUS} €\n" * 2000
+
+
+def test_json_has_an_object_for_each_line():
+    lines = run(*GERMAN, "--json", stdin=f"{HOUSE}\r\n\n{HOUSE}\u2028".encode()).stdout.decode().splitlines()
+    assert [tuple(json.loads(line).values()) for line in lines] == [
+        (HOUSE, HAUS),
+        ("", ""),
+        (f"{HOUSE}\u2028", f"{HAUS}\u2028"),
+    ]
+
+
+def test_generate_writes_a_line_for_each_line():
+    prompts = f"\ntranslate English to German: {HOUSE}\r\n \n\ntranslate English to French: {HOUSE}\n\n".encode()
+    assert run("generate", *GERMAN[1:3], stdin=prompts).stdout.decode() == f"\n{HAUS}\n\n\nLa maison est petite.\n\n"
+    best = json.loads(
+        run("generate", *GERMAN[1:3], "--json", "--n-best", 3, f"translate English to German: {HOUSE}").stdout
+    )
+    assert (best["text"], best["token_ids"][-1], len(best["alternatives"])) == (HAUS, 1, 2)
+    assert best["score"] > best["alternatives"][0]["score"] > best["alternatives"][1]["score"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [
+        (["translate", "-m", "./nowhere", HOUSE], 1, "no folder"),
+        (["translate", "-m", "truncated", HOUSE], 1, "model.safetensors is damaged"),
+        (["translate", "--to", "de", HOUSE], 2, "--from and --to"),
+        ([*GERMAN[:-1], "ko", HOUSE], 2, "de, fr, ro"),
+        ([*GERMAN, "-i", "missing.txt"], 1, "missing.txt"),
+        ([*GERMAN, "-i", "truncated"], 1, "Can't read truncated"),
+        ([*GERMAN, "-i", "latin.txt"], 1, "line 5,001. Name the right --encoding"),
+        ([*GERMAN, "-i", "latin.txt", "--encoding", "klingon"], 2, "no encoding"),
+        ([*GERMAN, "-i", "out.txt"], 2, "same file"),
+        ([*GERMAN, "-i", "out.txt", HOUSE], 2, "not both"),
+        ([*GERMAN, "--beam", 1000, HOUSE], 2, "beam must be"),
+        ([*GERMAN, HOUSE, "-o", "nowhere/out.txt"], 1, "Can't write"),
+    ],
+)
+def test_a_failure_gives_one_message_and_changes_no_file(zoo, tmp_path, arguments, status, message):
+    os.truncate(shutil.copytree(zoo("marian"), tmp_path / "truncated") / "model.safetensors", 50_000)
+    (tmp_path / "latin.txt").write_bytes(b"Hello.\n" * 5000 + b"Caf\xe9.\n")
+    (tmp_path / "out.txt").write_text("precious")
+    result = run(arguments[0], "-o", "out.txt", *arguments[1:])
+    (line,) = result.stderr.decode().splitlines()
+    assert message in line
+    assert (result.returncode, result.stdout, (tmp_path / "out.txt").read_text()) == (status, b"", "precious")
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["latin.txt", "out.txt", "truncated"]
+
+
+def test_a_line_is_answered_before_the_next_has_come():
+    with subprocess.Popen([*REGARD, *GERMAN], **PIPES, bufsize=0) as process:
+        for _ in range(2):
+            process.stdin.write(f"{HOUSE}\n".encode())
+            assert process.stdout.readline().decode() == f"{HAUS}\n"
+
+
+def test_a_reader_that_stops_early_ends_it_quietly(tmp_path):
+    (tmp_path / "big.txt").write_text("\n".join(sentences(100_000)))
+    with subprocess.Popen([*REGARD, *GERMAN, "-i", "big.txt"], **PIPES) as process:
+        assert process.stdout.readline()
+        process.stdout.close()
+        process.wait(60)
+        assert process.stderr.read() == b""
+
+
+@posix
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interruption_leaves_no_partial_file(tmp_path, number):
+    (tmp_path / "big.txt").write_text("\n".join(sentences(100_000)))
+    with subprocess.Popen([*REGARD, *GERMAN, "-i", "big.txt", "-o", "out.txt"], **PIPES) as process:
+        while process.poll() is None and not any(path.stat().st_size for path in tmp_path.glob(".*")):
+            time.sleep(0.05)
+        process.send_signal(number)
+        assert (process.wait(10), process.stderr.read()) == (128 + number, b"")
+    assert [path.name for path in tmp_path.iterdir()] == ["big.txt"]
+
+
+@posix
+def test_a_terminal_gets_a_progress_bar():
+    ours, theirs = os.openpty()
+    subprocess.run(
+        [*REGARD, *GERMAN, HOUSE, "-o", "out.txt"], stderr=theirs, env=os.environ | {"TERM": "xterm"}, check=True
+    )
+    assert b"100%" in os.read(ours, 1 << 16)
+
+
+def test_a_first_run_says_what_it_does_and_needs_no_cache_folder(zoo, tmp_path):
+    (tmp_path / "file").touch()
+    result = run("translate", "-m", zoo("marian"), HOUSE, REGARD_CACHE=str(tmp_path / "file" / "cache"))
+    assert result.stdout == run("translate", "-m", zoo("marian"), HOUSE).stdout != b""
+    assert [line.split()[0] for line in result.stderr.decode().splitlines()] == ["Packing", "Compiling", "Compiling"]
+
+
+def test_help_and_translating_import_nothing_heavy():
+    def imported(*arguments):
+        return {
+            line.split("|")[-1].strip()
+            for line in run(*arguments, PYTHONPROFILEIMPORTTIME="1").stderr.decode().splitlines()
+        }
+
+    assert imported("--help") & {"numba", "numpy", "torch", "typer"} == {"typer"}
+    assert imported(*GERMAN, HOUSE) & {"numba", "numpy", "torch", "transformers"} == {"numpy"}
