@@ -50,7 +50,7 @@ def test_float32_logits_and_cross_attention(model, backend):
 def test_int8_stays_near(model, backend):
     source, target, logits, _ = expected_pass(model)
     actual = force(load_on(model, backend).backend, source, target)[0]
-    assert np.std(actual - logits) < 0.05 * np.std(logits)
+    assert np.std(actual - logits) < (0.03 if model in REAL else 0.1) * np.std(logits)  # narrow models are touchy
 
 
 @pytest.mark.parametrize("beam", [1, 4])

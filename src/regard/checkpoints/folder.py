@@ -33,7 +33,7 @@ class Folder:
             if not self.has(file):
                 raise CheckpointError(f"{self.name} has no {file}. Give a whole model, as save_pretrained writes it.")
             yield path
-        except Error:
+        except (Error, ImportError, MemoryError):  # none of them the file's fault
             raise
         except OSError as error:
             raise CheckpointError(f"Can't read {path}: {error.strerror or error}. Check its permissions.") from error
