@@ -78,7 +78,8 @@ def environment_for(avx2: bool) -> dict[str, str]:
 def machine(avx2: bool) -> str:
     details = Path("/proc/cpuinfo")
     name = re.search(r"model name\s*: (.*)", details.read_text()) if details.exists() else None
-    return f"{name[1] if name else platform.processor()}, {usable_cores()} cores, {'avx2' if avx2 else available()[0].name}"
+    instructions = "avx2" if avx2 else available()[0].name
+    return f"{name[1] if name else platform.processor()}, {usable_cores()} cores, {instructions}"
 
 
 def trial_for(name: str, data: Path, count: int | None, beam: int, language: str | None = None, **fields: Any) -> Trial:

@@ -3,22 +3,21 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any, Literal, TypeVar, overload
+from typing import Any, Literal, TypeVar, Unpack, overload
 
 from regard import arguments, tracing
-from regard.backends import reference
+from regard.arguments import Options
 from regard.backends.cpu import targets
 from regard.backends.cpu.backend import CpuBackend
 from regard.checkpoints import Checkpoint, Task, open_checkpoint, open_pair
 from regard.cores import usable_cores
-from regard.decoding.batch import ROWS, compiled_search
+from regard.decoding.batch import MAX_BEAM, compiled_search
 from regard.decoding.scheduler import Scheduler
-from regard.decoding.state import Request
 from regard.decoding.stream import Pending, in_order
-from regard.errors import InputError, UsageError
-from regard.settings import Settings
+from regard.errors import UsageError
 from regard.step import Backend
-from regard.text.generator import Generation, Generator, check_length
+from regard.text.generator import Generation, Generator
+from regard.text.scorer import Scorer
 from regard.text.translator import Translator
 
 Result = TypeVar("Result")
@@ -107,22 +106,17 @@ class Model:
         return self._stream(self._translator(source, to, beam).begin, map(arguments.texts, arguments.stream(texts)))
 
     @overload
-    def generate(self, prompts: str, **options: Any) -> Generation: ...
+    def generate(self, prompts: str, **options: Unpack[Options]) -> Generation: ...
     @overload
-    def generate(self, prompts: Iterable[str], **options: Any) -> list[Generation]: ...
-    def generate(self, prompts: str | Iterable[str], **options: Any) -> Generation | list[Generation]:
-        """One `Generation` for each prompt, which goes to the model as it is.
-
-        Options replace the checkpoint's own settings: `beam`, `max_new_tokens`, `min_new_tokens`,
-        `length_penalty`, `early_stopping`, `no_repeat_ngram` and `repetition_penalty`. With
-        `n_best`, that many hypotheses are kept: the best, and its `.alternatives`.
-        """
-        generations = self._run(self._generator(**options).begin, arguments.texts(prompts))
+    def generate(self, prompts: Iterable[str], **options: Unpack[Options]) -> list[Generation]: ...
+    def generate(self, prompts: str | Iterable[str], **options: Unpack[Options]) -> Generation | list[Generation]:
+        """One `Generation` for each prompt, which goes to the model as it is."""
+        generations = self._run(self._generator(options).begin, arguments.texts(prompts))
         return generations[0] if isinstance(prompts, str) else generations
 
-    def generate_stream(self, prompts: Iterable[str], **options: Any) -> Iterator[Generation]:
+    def generate_stream(self, prompts: Iterable[str], **options: Unpack[Options]) -> Iterator[Generation]:
         """Yields each prompt's `Generation`, reading only a little ahead."""
-        return self._stream(self._generator(**options).begin, map(arguments.texts, arguments.stream(prompts)))
+        return self._stream(self._generator(options).begin, map(arguments.texts, arguments.stream(prompts)))
 
     def score(
         self,
@@ -139,74 +133,39 @@ class Model:
         source_texts, target_texts = arguments.texts(sources), arguments.texts(targets)
         if len(source_texts) != len(target_texts):
             raise UsageError(f"Each source needs one target, but {len(source_texts)} have {len(target_texts)}.")
-        coder = self._task_if_any(source, to) or self.checkpoint.tokenizer
-        unruled = Settings(self.checkpoint.settings.start, self.checkpoint.settings.ends)
-
-        def begin(pairs: Sequence[tuple[str, str]]) -> Pending[list[float]]:
-            given, wanted = zip(*pairs, strict=True)
-            requests = [
-                Request(
-                    check_length(self.checkpoint, ids, "source"),
-                    unruled,
-                    len(target),
-                    check_length(self.checkpoint, target, "target"),
-                )
-                for ids, target in zip(coder.encode(given), coder.encode_target(wanted), strict=True)
-            ]
-            job = self._scheduler.submit(requests)
-            return Pending(
-                job, lambda answers: [found[0].log_probability for found in answers], sum(map(len, given + wanted))
-            )
-
-        scores = self._run(begin, list(zip(source_texts, target_texts, strict=True)))
+        scorer = Scorer(self.checkpoint, self._task_if_any(source, to) or self.checkpoint.tokenizer, self._scheduler)
+        scores = self._run(scorer.begin, list(zip(source_texts, target_texts, strict=True)))
         return scores[0] if isinstance(sources, str) else scores
 
     def trace(
         self, text: str, to: str | None = None, target: str | None = None, *, source: str | None = None
     ) -> tracing.Trace:
         """Every intermediate of one run, in float32. Without a `target`, the decoder reads the model's own output."""
-        checkpoint, task = self.checkpoint, self._task_if_any(source, to)
-        coder, tokenizer = task or checkpoint.tokenizer, checkpoint.tokenizer
-
-        def checked(ids: list[int], what: str) -> list[int]:
-            if len(ids) > tracing.MAX_TOKENS:
-                raise InputError(
-                    f"A trace takes at most {tracing.MAX_TOKENS:,} tokens, but the {what} has {len(ids):,}."
-                )
-            return check_length(checkpoint, ids, what)
-
-        source_ids = checked(coder.encode(arguments.texts([text]))[0], "text")
+        task = self._task_if_any(source, to)
+        coder = task or self.checkpoint.tokenizer
+        source_ids = tracing.checked(self.checkpoint, coder.encode(arguments.texts([text]))[0], "text")
         if target is None:
-            request = (self._translator(source, to, None) if task else self._generator()).request(source_ids)
+            request = (self._translator(source, to, None) if task else self._generator({})).request(source_ids)
             job = self._scheduler.submit([replace(request, limit=min(request.limit, tracing.MAX_TOKENS))])
-            output = Pending(job, lambda answers: answers[0][0].tokens, 0).result()
+            output = Pending(job, lambda answers: answers[0][0].tokens).result()
         else:
-            output = checked(coder.encode_target(arguments.texts([target]))[0], "target")
-        target_ids = [checkpoint.settings.start, *output[:-1]]
-        arrays = reference.trace(checkpoint.config, checkpoint.weights(), source_ids, target_ids)
-        return tracing.Trace(
-            arrays, source_ids, target_ids, tokenizer.pieces(source_ids), tokenizer.pieces(target_ids, target=True)
-        )
+            output = tracing.checked(self.checkpoint, coder.encode_target(arguments.texts([target]))[0], "target")
+        return tracing.trace(self.checkpoint, source_ids, output)
 
     def _task_if_any(self, source: str | None, to: str | None) -> Task | None:
         source, to = source or self._source, to or self._to
         return self.checkpoint.task(source, to) if source or to else None
 
     def _translator(self, source: str | None, to: str | None, beam: int | None) -> Translator:
-        key = (source or self._source, to or self._to, arguments.count("beam", beam, most=ROWS))
+        key = (source or self._source, to or self._to, arguments.count("beam", beam, most=MAX_BEAM))
         if key not in self._translators:
             self._translators[key] = Translator(self.checkpoint, self.checkpoint.task(*key[:2]), self._scheduler, beam)
         return self._translators[key]
 
-    def _generator(self, n_best: int = 1, **options: Any) -> Generator:
+    def _generator(self, options: Options) -> Generator:
         settings = arguments.settings(self.checkpoint.settings, options, self.checkpoint.config.max_positions)
-        if arguments.count("n_best", n_best, most=ROWS) > settings.beam and options.get("beam") is None:
-            settings = replace(settings, beam=n_best)
-        if n_best > settings.beam:
-            raise UsageError(
-                f"n_best is {n_best}, but a beam of {settings.beam} finds no more than {settings.beam}. Widen it."
-            )
-        return Generator(self.checkpoint, self._scheduler, settings, n_best, options.get("max_new_tokens") is not None)
+        limit_was_asked = options.get("max_new_tokens") is not None
+        return Generator(self.checkpoint, self._scheduler, settings, options.get("n_best") or 1, limit_was_asked)
 
     def _run(self, begin: Callable[[Sequence[Any]], Pending[list[Result]]], items: Sequence[Any]) -> list[Result]:
         if 0 < len(items) <= GROUP:

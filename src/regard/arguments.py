@@ -1,14 +1,28 @@
 """Checks on what callers pass in, each with a message that says what would be right."""
 
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
+from functools import partial
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, Literal, TypedDict
 
-from regard.decoding.batch import ROWS
+from regard.decoding.batch import MAX_BEAM
 from regard.errors import InputError, UsageError
 from regard.settings import Settings
+
+
+class Options(TypedDict, total=False):
+    """What `generate` takes. Each replaces the checkpoint's own setting, unless it is None."""
+
+    beam: int | None
+    n_best: int | None  # how many hypotheses to keep: the best, and its `.alternatives`
+    max_new_tokens: int | None
+    min_new_tokens: int | None
+    no_repeat_ngram: int | None
+    length_penalty: float | None
+    repetition_penalty: float | None
+    early_stopping: bool | Literal["never"] | None
 
 
 def choice(name: str, value: object, choices: Collection[object]) -> None:
@@ -50,19 +64,24 @@ def texts(given: Any) -> list[str]:
     return listed
 
 
-def settings(defaults: Settings, options: dict[str, Any], positions: int) -> Settings:
-    checks = {
-        "beam": lambda name, value: count(name, value, most=ROWS),
-        "max_new_tokens": lambda name, value: count(name, value, most=positions),
-        "min_new_tokens": lambda name, value: count(name, value, most=positions, least=0),
-        "no_repeat_ngram": lambda name, value: count(name, value, most=positions, least=0),
-        "length_penalty": lambda name, value: number(name, value, -20, 20),
-        "repetition_penalty": lambda name, value: number(name, value, 0, math.inf),
-        "early_stopping": lambda name, value: choice(name, value, [True, False, "never"]),
+def settings(defaults: Settings, options: Options, positions: int) -> Settings:
+    checks: dict[str, Callable[[str, Any], object]] = {
+        "beam": partial(count, most=MAX_BEAM),
+        "n_best": partial(count, most=MAX_BEAM),
+        "max_new_tokens": partial(count, most=positions),
+        "min_new_tokens": partial(count, most=positions, least=0),
+        "no_repeat_ngram": partial(count, most=positions, least=0),
+        "length_penalty": partial(number, above=-20, below=20),
+        "repetition_penalty": partial(number, above=0, below=math.inf),
+        "early_stopping": partial(choice, choices=[True, False, "never"]),
     }
-    given = {name: value for name, value in options.items() if value is not None}
+    given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
     for name, value in given.items():
         if name not in checks:
-            raise UsageError(f"There is no option {name!r}. There are: {', '.join(checks)} and n_best.")
-        checks[name](name, value)  # type: ignore[no-untyped-call]
+            raise UsageError(f"There is no option {name!r}. There are: {', '.join(checks)}.")
+        checks[name](name, value)
+
+    n_best = given.pop("n_best", 1)
+    if n_best > given.setdefault("beam", max(defaults.beam, n_best)):
+        raise UsageError(f"n_best is {n_best}, which is more than a beam of {given['beam']} can find. Widen it.")
     return replace(defaults, **given)

@@ -11,6 +11,7 @@ from regard.step import Backend, Step
 Ticket = TypeVar("Ticket")
 
 ROWS = 72  # hypotheses in a step: enough that reading the weights costs little beside using them
+MAX_BEAM = 64
 SOURCE_TOKENS = 8192  # beyond the first sentence's; it bounds the cache when sources are long
 
 
@@ -22,30 +23,26 @@ class Batch(Generic[Ticket]):
     def __init__(self, backend: Backend) -> None:
         self.runner = backend.runner(ROWS)
         self.free_rows, self._free_tokens = ROWS, SOURCE_TOKENS
-        self._lanes: dict[int, tuple[Ticket, Request, Search]] = {}
+        self.tickets: dict[int, Ticket] = {}  # by lane
+        self._searches: dict[int, tuple[Request, Search]] = {}
         self._free_lanes = list(reversed(range(ROWS)))
         self._addresses, self._places = np.zeros(ROWS, np.int64), np.zeros(backend.config.decoder.vocabulary, np.int32)
-        self._propose, self._advance = (compiled_search().function(name, 1) for name in ("propose", "advance"))
+        self._propose, self._advance = (
+            compiled_search().function(name, 1, brief=True) for name in ("propose", "advance")
+        )
         self._allocate(wanted=1, named=1, ranked=2)
 
-    def __len__(self) -> int:
-        return len(self._lanes)
-
-    def tickets(self) -> dict[int, Ticket]:
-        return {lane: ticket for lane, (ticket, _, _) in self._lanes.items()}
-
-    def reserve(self, request: Request) -> bool:
-        """Sets aside the room for a request, if there is enough. `add` must follow."""
-        if self.free_rows < ROWS and (
-            request.settings.beam > self.free_rows or len(request.source) > self._free_tokens
-        ):
-            return False
-        self.free_rows -= request.settings.beam
-        self._free_tokens -= len(request.source)
-        return True
+    def fits(self, request: Request) -> bool:
+        return not self.tickets or (
+            request.settings.beam <= self.free_rows and len(request.source) <= self._free_tokens
+        )
 
     def add(self, ticket: Ticket, request: Request) -> None:
-        settings, search, lane = request.settings, Search.begin(request), self._free_lanes.pop()
+        settings, lane = request.settings, self._free_lanes.pop()
+        self.tickets[lane] = ticket
+        self.free_rows -= settings.beam
+        self._free_tokens -= len(request.source)
+
         reads_history = settings.no_repeat_ngram or settings.repetition_penalty != 1
         needs = (
             settings.beam + len(settings.ends),
@@ -54,17 +51,19 @@ class Batch(Generic[Ticket]):
         )
         if any(need > size for need, size in zip(needs, self._sizes, strict=True)):
             self._allocate(*map(max, needs, self._sizes))
-        self._lanes[lane], self._addresses[lane] = (ticket, request, search), search.address
+        search = Search.begin(request)
+        self._searches[lane], self._addresses[lane] = (request, search), search.address
         self.runner.admit(lane, request.source)
 
     def remove(self, lane: int) -> tuple[Ticket, list[Hypothesis]]:
-        ticket, request, search = self._lanes.pop(lane)
+        request, search = self._searches.pop(lane)
         self._addresses[lane] = 0
         self._free_lanes.append(lane)
         self.free_rows += request.settings.beam
         self._free_tokens += len(request.source)
         self.runner.forget(lane)
-        return ticket, search.results()
+        hypotheses = search.results()
+        return self.tickets.pop(lane), hypotheses
 
     def step(self) -> list[tuple[Ticket, list[Hypothesis]]]:
         """Takes every sentence a token further, and returns those that have ended."""

@@ -48,8 +48,9 @@ class Scheduler:
         self._process = os.getpid()
         self._changed = threading.Condition()  # guards all that follows
         self._waiting: deque[tuple[Ticket, Request]] = deque()
-        self._waiting_rows = self._workers = self._abandoned = 0
+        self._waiting_rows = self._workers = 0
         self._free_seats: dict[Batch[Ticket], list[int]] = {}  # of each batch that is running
+        self._to_weed: set[Batch[Ticket]] = set()  # those that may hold a cancelled job's sentences
         self._spare: list[Batch[Ticket]] = []
 
     def submit(self, requests: Sequence[Request]) -> Job:
@@ -78,7 +79,7 @@ class Scheduler:
             with self._changed:
                 self._waiting = deque(item for item in self._waiting if item[0][0] is not job)
                 self._waiting_rows = sum(request.settings.beam for _, request in self._waiting)
-                self._abandoned += 1
+                self._to_weed.update(self._free_seats)
 
     def _needs_leader(self) -> bool:
         if not self._free_seats:
@@ -95,7 +96,7 @@ class Scheduler:
                 if self._needs_leader():
                     batch = self._spare.pop() if self._spare else Batch(self._backend)
                     self._free_seats[batch] = list(range(self._backend.seats, 0, -1))
-                    return partial(self._lead, batch, self._admit(batch))
+                    return partial(self._lead, batch)
                 if any(self._free_seats.values()):
                     batch, seats = max(self._free_seats.items(), key=lambda item: len(item[1]))
                     seat = seats.pop()
@@ -109,45 +110,44 @@ class Scheduler:
         with self._changed:
             seats.append(seat)
 
-    def _admit(self, batch: Batch[Ticket]) -> list[tuple[Ticket, Request]]:
-        admitted = []
-        while self._waiting and batch.reserve(self._waiting[0][1]):
-            admitted.append(self._waiting.popleft())
-            self._waiting_rows -= admitted[-1][1].settings.beam
-        return admitted
-
-    def _lead(self, batch: Batch[Ticket], admitted: list[tuple[Ticket, Request]]) -> None:
-        abandoned = -1
+    def _lead(self, batch: Batch[Ticket]) -> None:
+        ended: list[tuple[Ticket, list[Hypothesis]]] = []
         try:
             while True:
-                for ticket, request in admitted:
-                    batch.add(ticket, request)
-                if abandoned != self._abandoned:
-                    abandoned = self._abandoned
-                    for lane, (job, _) in batch.tickets().items():
-                        if job.done():
-                            batch.remove(lane)
-                ended = batch.step() if batch else []
-                admitted = []
-                if not batch or (self._waiting and batch.free_rows >= min(REFILL_ROWS, self._waiting_rows)):
-                    with self._changed:
-                        admitted = self._admit(batch)
-                        if idle := not batch and not admitted:
-                            self._retire(batch)
-                            self._spare.append(batch)
-                else:
-                    idle = False
-                for (job, index), hypotheses in ended:
+                going = self._refill(batch)  # first, so that a caller who comes right back finds the batch spare
+                while ended:
+                    (job, index), hypotheses = ended.pop()
                     job.answer(index, hypotheses)
-                if idle:
+                if not going:
                     return
+                ended = batch.step()
         except Exception as error:  # such as MemoryError: its callers get it, and the batch is dropped
             with self._changed:
                 self._retire(batch)
-            for job, _ in [*batch.tickets().values(), *(ticket for ticket, _ in admitted)]:
+            for job, _ in [*batch.tickets.values(), *(ticket for ticket, _ in ended)]:
                 with suppress(InvalidStateError):
                     job.set_exception(error)
 
+    def _refill(self, batch: Batch[Ticket]) -> bool:
+        """Drops what was cancelled, and admits what waits. An empty batch is put aside, and gives False."""
+        has_room = self._waiting and batch.free_rows >= min(REFILL_ROWS, self._waiting_rows)
+        if batch.tickets and not has_room and batch not in self._to_weed:
+            return True
+        with self._changed:
+            if batch in self._to_weed:
+                self._to_weed.remove(batch)
+                for lane in [lane for lane, (job, _) in batch.tickets.items() if job.done()]:
+                    batch.remove(lane)
+            while self._waiting and batch.fits(self._waiting[0][1]):
+                ticket, request = self._waiting.popleft()
+                self._waiting_rows -= request.settings.beam
+                batch.add(ticket, request)
+            if not batch.tickets:
+                self._retire(batch)
+                self._spare.append(batch)
+            return bool(batch.tickets)
+
     def _retire(self, batch: Batch[Ticket]) -> None:
         del self._free_seats[batch]
+        self._to_weed.discard(batch)
         batch.runner.dismiss()

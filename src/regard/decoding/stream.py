@@ -2,7 +2,7 @@
 
 import queue
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Generic, TypeVar
@@ -21,7 +21,12 @@ class Pending(Generic[Result]):
 
     job: Job
     assemble: Callable[[list[list[Hypothesis]]], Result]
-    weight: int  # roughly, the characters that it keeps in memory
+    texts: Sequence[str] = ()
+
+    @property
+    def weight(self) -> int:
+        """Roughly what it keeps in memory, in characters. Even an empty text has some."""
+        return sum(map(len, self.texts)) + 16 * len(self.texts)
 
     def result(self) -> Result:
         try:

@@ -64,9 +64,10 @@ class Library:
         self._linker.add_object_file(binding.ObjectFileRef.from_data(code.tobytes()))
         self._linker.finalize_object()
 
-    def function(self, name: str, arguments: int) -> Callable[..., int]:
-        """An entry, which takes integers and structs, and runs without the GIL."""
-        return ctypes.CFUNCTYPE(*[ctypes.c_int64] * (1 + arguments))(self._linker.get_function_address(name))
+    def function(self, name: str, arguments: int, brief: bool = False) -> Callable[..., int]:
+        """An entry, on integers and structs. It lets go of the GIL, unless it is too brief for that to pay."""
+        prototype = ctypes.PYFUNCTYPE if brief else ctypes.CFUNCTYPE
+        return prototype(*[ctypes.c_int64] * (1 + arguments))(self._linker.get_function_address(name))
 
 
 load = cache(Library)  # also keeps the code in memory, for as long as a thread may be running it

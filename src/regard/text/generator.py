@@ -8,9 +8,8 @@ from regard.checkpoints import Checkpoint
 from regard.decoding.scheduler import Scheduler
 from regard.decoding.state import Hypothesis, Request
 from regard.decoding.stream import Pending
-from regard.errors import InputError
 from regard.settings import Settings
-from regard.text.translator import generous_limit
+from regard.text.limits import check_length, generous_limit
 
 LEAST_DEFAULT_LIMIT = 512
 
@@ -21,15 +20,6 @@ class Generation:
     token_ids: list[int]  # without the decoder's start token, with the end token
     score: float  # the summed log-probability over length ** length_penalty
     alternatives: tuple["Generation", ...] = ()  # the runners-up, best first
-
-
-def check_length(checkpoint: Checkpoint, ids: list[int], what: str) -> list[int]:
-    if len(ids) > checkpoint.config.max_positions:
-        raise InputError(
-            f"A {what} has {len(ids):,} tokens, but {checkpoint.name} takes at most "
-            f"{checkpoint.config.max_positions:,}. Shorten it, or split it."
-        )
-    return ids
 
 
 @dataclass(frozen=True)
@@ -48,8 +38,7 @@ class Generator:
 
     def begin(self, prompts: Sequence[str]) -> Pending[list[Generation]]:
         job = self.scheduler.submit([self.request(source) for source in self.checkpoint.tokenizer.encode(prompts)])
-        weight = sum(map(len, prompts)) + 16 * len(prompts)
-        return Pending(job, lambda answers: [self._generation(found) for found in answers], weight)
+        return Pending(job, lambda answers: [self._generation(found) for found in answers], prompts)
 
     def _generation(self, hypotheses: list[Hypothesis]) -> Generation:
         decode = self.checkpoint.tokenizer.decode

@@ -7,15 +7,11 @@ from regard.checkpoints import Checkpoint, Task
 from regard.decoding.scheduler import Scheduler
 from regard.decoding.state import Hypothesis, Request
 from regard.decoding.stream import Pending
+from regard.text.limits import generous_limit
 from regard.text.sentences import Span, find_sentences, halve, splice
 
 LONGEST_SENTENCE = 128  # tokens; models see few longer ones in training, and drop parts of them
 LONGEST_PART = 40  # of one that had to be split: in run-on text, they start to skip clauses much sooner
-
-
-def generous_limit(source: Sequence[int]) -> int:
-    """More new tokens than any translation of the source takes. Only an output that loops gets there."""
-    return 32 + 4 * len(source)
 
 
 class Translator:
@@ -41,7 +37,7 @@ class Translator:
             ]
 
         job = self._scheduler.submit([self.request(source) for parts in sentences for _, source in parts])
-        return Pending(job, assemble, weight=sum(map(len, texts)) + 16 * len(texts))
+        return Pending(job, assemble, texts)
 
     def _fitted(
         self, text: str, spans: list[Span], longest: int = LONGEST_SENTENCE

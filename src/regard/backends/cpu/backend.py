@@ -34,7 +34,7 @@ class CpuBackend:
 
         kernels = library.load(target.build, f"the {target.precision} kernels")
         self.replay = kernels.function("replay", 2)
-        self.extend = kernels.function("extend", 3)
+        self.extend = kernels.function("extend", 3, brief=True)
         self.assist = kernels.function("assist", 2)
 
     def runner(self, rows: int) -> CpuRunner:
