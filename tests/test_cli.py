@@ -49,7 +49,7 @@ def test_json_has_an_object_for_each_line():
 
 
 def test_generate_writes_a_line_for_each_line():
-    prompts = f"\ntranslate English to German: {HOUSE}\r\n \n\ntranslate English to French: {HOUSE}\n\n".encode()
+    prompts = f"\ntranslate English to German: {HOUSE}\r\n \r\rtranslate English to French: {HOUSE}\n\n".encode()
     assert run("generate", *GERMAN[1:3], stdin=prompts).stdout.decode() == f"\n{HAUS}\n\n\nLa maison est petite.\n\n"
     best = json.loads(
         run("generate", *GERMAN[1:3], "--json", "--n-best", 3, f"translate English to German: {HOUSE}").stdout
@@ -67,7 +67,9 @@ def test_generate_writes_a_line_for_each_line():
         ([*GERMAN[:-1], "ko", HOUSE], 2, "de, fr, ro"),
         ([*GERMAN, "-i", "missing.txt"], 1, "missing.txt"),
         ([*GERMAN, "-i", "truncated"], 1, "Can't read truncated"),
-        ([*GERMAN, "-i", "latin.txt"], 1, "line 5,001. Name the right --encoding"),
+        ([*GERMAN, "-i", "latin.txt"], 1, "line 5,001. Name its --encoding"),
+        ([*GERMAN, "-i", "wide.txt"], 1, "isn't utf-8 text at line 1"),
+        (["translate", "--from", "en", "--to", "xx", HOUSE], 2, "isn't a language"),
         ([*GERMAN, "-i", "latin.txt", "--encoding", "klingon"], 2, "no encoding"),
         ([*GERMAN, "-i", "out.txt"], 2, "same file"),
         ([*GERMAN, "-i", "out.txt", HOUSE], 2, "not both"),
@@ -78,12 +80,27 @@ def test_generate_writes_a_line_for_each_line():
 def test_a_failure_gives_one_message_and_changes_no_file(zoo, tmp_path, arguments, status, message):
     os.truncate(shutil.copytree(zoo("marian"), tmp_path / "truncated") / "model.safetensors", 50_000)
     (tmp_path / "latin.txt").write_bytes(b"Hello.\n" * 5000 + b"Caf\xe9.\n")
+    (tmp_path / "wide.txt").write_text(HOUSE, encoding="utf-16-le")
     (tmp_path / "out.txt").write_text("precious")
     result = run(arguments[0], "-o", "out.txt", *arguments[1:])
     (line,) = result.stderr.decode().splitlines()
     assert message in line
     assert (result.returncode, result.stdout, (tmp_path / "out.txt").read_text()) == (status, b"", "precious")
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["latin.txt", "out.txt", "truncated"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["latin.txt", "out.txt", "truncated", "wide.txt"]
+
+
+@posix
+def test_naming_stdout_as_the_output_still_appends(tmp_path):
+    (tmp_path / "log").write_text("precious\n")
+    with (tmp_path / "log").open("a") as log:
+        subprocess.run([*REGARD, *GERMAN, HOUSE, "-o", "/dev/stdout"], stdout=log, check=True)
+    assert (tmp_path / "log").read_text() == f"precious\n{HAUS}\n"
+
+
+def test_python_exits_cleanly_with_a_stream_still_open(zoo):
+    script = "import regard, sys; s = regard.load(sys.argv[1]).translate_stream(['Good day. ' * 500] * 99); next(s)"
+    for _ in range(5):
+        assert subprocess.run([sys.executable, "-c", script, zoo("marian")], check=False).returncode == 0
 
 
 def test_a_line_is_answered_before_the_next_has_come():

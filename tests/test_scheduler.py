@@ -84,12 +84,15 @@ def test_a_stream_reads_only_a_little_ahead_and_stops_the_work_when_dropped(t5_s
     assert time.process_time() - start < 0.05
 
 
-def test_a_failure_in_a_worker_reaches_the_caller_and_the_model_recovers(t5_small, monkeypatch):
+@pytest.mark.parametrize("method", ["__init__", "admit", "step"])
+def test_a_failure_in_a_worker_reaches_the_caller_and_the_model_recovers(method, monkeypatch):
+    t5_small = regard.load(T5, threads=2)
+
     def fail(*_):
         raise MemoryError
 
     with monkeypatch.context() as patch:
-        patch.setattr(CpuRunner, "step", fail)
+        patch.setattr(CpuRunner, method, fail)
         with pytest.raises(MemoryError):
             t5_small.translate(sentences(300), to="de")
     assert t5_small.translate("The house is small.", to="de") == "Das Haus ist klein."

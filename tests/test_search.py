@@ -8,6 +8,7 @@ import pytest
 from checkpoints_zoo import ENGLISH
 from harness import FLOAT_TARGETS, INT8_TARGETS, load_on, oracle
 
+import regard
 from regard.decoding.scheduler import Scheduler
 from regard.decoding.state import Request
 from regard.step import ALL_LOGITS, NO_PARENT, Step
@@ -109,3 +110,14 @@ def test_a_beam_wider_than_the_vocabulary_allows(zoo):
     request = Request([5, 0], replace(model.checkpoint.settings, beam=64, banned=banned, forced_end=None), limit=1)
     found = Scheduler(model.backend, 1).submit([request]).result()[0]
     assert sorted(each.tokens for each in found) == [[token] for token in range(10)]
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [({"beam": 100}, "narrower --beam"), ({"no_repeat_ngram": 1, "min_new_tokens": 190}, "no output")],
+)
+def test_impossible_settings_in_a_checkpoint_are_an_error(zoo, changes, message):
+    model = load_on(zoo("marian_separate"), INT8_TARGETS[0])
+    request = Request([5, 0], replace(model.checkpoint.settings, **changes), limit=190)
+    with pytest.raises(regard.Error, match=message):
+        Scheduler(model.backend, 1).submit([request]).result()

@@ -1,5 +1,6 @@
 """The Python interface, on t5-small."""
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -24,7 +25,7 @@ def test_each_sentence_of_a_line_is_translated(t5_small):
 
 
 @pytest.mark.parametrize(
-    "layout", ["\ufeff  {0} \r\n\r\n\t{0}", "{0}\u2028{0}\x85{0}\f\n", "12:45\n---\n🙂\n   \n{0}\t{0}\n"]
+    "layout", ["\ufeff  {0} \r\n\r\n\t{0}", "{0}\u2028{0}\x85{0}\f\n", "12:45\n½\n10²\n---\n🙂\n   \n{0}\t{0}\n"]
 )
 def test_layout_stays(t5_small, layout):
     assert t5_small.translate(layout.format(HOUSE), to="de") == layout.format(HAUS)
@@ -87,6 +88,8 @@ def test_trace_follows_the_models_own_translation(t5_small):
         (lambda model: model.generate("word " * 20_000), regard.InputError, "at most 16,384"),
         (lambda model: model.score([HOUSE], [HAUS, HAUS]), regard.UsageError, "one target"),
         (lambda model: model.trace("word " * 2000), regard.InputError, "at most 1,024"),
+        (lambda model: model.translate(HOUSE, to=["de"]), regard.UsageError, "one str"),
+        (lambda _: regard.load(5), regard.UsageError, "a name or a folder"),
         (lambda _: regard.load(), regard.UsageError, "Name a model"),
         (lambda _: regard.load("google-t5/t5-small", precision="int4"), regard.UsageError, "'int8' or 'float32'"),
     ],
@@ -97,7 +100,12 @@ def test_a_wrong_call_says_what_would_be_right(t5_small, call, error, message):
 
 
 @settings(derandomize=True, max_examples=300, deadline=None)
-@given(st.text(st.sampled_from("aBé東 .?!。,;\"'\n\r\t\u2028\ufeff🙂1") | st.characters(codec="utf-8"), max_size=80))
+@given(
+    st.text(
+        st.sampled_from("aBé東 .?!。,;\"'\n\r\t\u2028\ufeff\xa0\u3000()»“🙂1") | st.characters(codec="utf-8"),
+        max_size=80,
+    )
+)
 def test_sentences_hold_every_letter_and_splice_back_to_the_text(text):
     whole = list(find_sentences(text, "en"))
     halves = [half for span in whole for half in (halve(text, span) if span[1] - span[0] > 1 else [span])]
@@ -106,6 +114,28 @@ def test_sentences_hold_every_letter_and_splice_back_to_the_text(text):
         assert splice(text, zip(spans, pieces, strict=True), "zh") == text
         assert sum(map(str.isalpha, "".join(pieces))) == sum(map(str.isalpha, text))
         assert all(piece.splitlines() == [piece.strip()] for piece in pieces)
+
+
+@pytest.mark.parametrize(
+    ("language", "expected"),
+    [
+        ("en", ['"We are happy.', " Thank you.", ' Good night."', " (It was late.", " We left.)"]),
+        ("en", ['"Why?" she asked Ms. Lee.', " It's John's.", ' Say "O.K., go."']),
+        ("en", ["Take vitamin C\xa0.", " It helps."]),
+        ("fr", ["« Bonjour.", " Ça va ? »", " Il part."]),
+        ("de", ["„Gut.", " Sehr gut.“", " Er ging am 3. Mai."]),
+        ("zh", ["他说：“你好。", "再见。”", "“好。”"]),
+        ("en", ["One more sentence."] + [" One more sentence."] * 2000),
+    ],
+)
+def test_where_sentences_end(language, expected):
+    text = "".join(expected)
+    assert [text[start:end] for start, end in find_sentences(text, language)] == [each.strip() for each in expected]
+
+
+def test_numpy_numbers_are_numbers(t5_small):
+    generation = t5_small.generate(HOUSE, max_new_tokens=np.int64(3), no_repeat_ngram=np.int32(2), n_best=None)
+    assert len(generation.token_ids) == 3
 
 
 def test_sentences_from_a_language_without_spaces_get_them():

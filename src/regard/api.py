@@ -17,6 +17,7 @@ from regard.decoding.stream import Pending, in_order
 from regard.errors import UsageError
 from regard.step import Backend
 from regard.text.generator import Generation, Generator
+from regard.text.limits import encode_checked
 from regard.text.scorer import Scorer
 from regard.text.translator import Translator
 
@@ -41,8 +42,11 @@ def load(
     """
     arguments.choice("precision", precision, ["int8", "float32"])
     arguments.choice("device", device, ["auto", "cpu"])
-    arguments.count("threads", threads, most=1024)
+    threads = arguments.count("threads", threads, most=1024)
+    arguments.languages(source, to)
     if model is not None:
+        if not isinstance(model, str | os.PathLike):
+            raise UsageError(f"A model is a name or a folder, not {model!r}.")
         checkpoint = open_checkpoint(model)
     elif source and to:
         checkpoint = open_pair(source, to)
@@ -106,7 +110,7 @@ class Model:
         return self._stream(self._translator(source, to, beam).begin, map(arguments.texts, arguments.stream(texts)))
 
     @overload
-    def generate(self, prompts: str, **options: Unpack[Options]) -> Generation: ...
+    def generate(self, prompts: str, **options: Unpack[Options]) -> Generation: ...  # type: ignore[overload-overlap]
     @overload
     def generate(self, prompts: Iterable[str], **options: Unpack[Options]) -> list[Generation]: ...
     def generate(self, prompts: str | Iterable[str], **options: Unpack[Options]) -> Generation | list[Generation]:
@@ -143,21 +147,24 @@ class Model:
         """Every intermediate of one run, in float32. Without a `target`, the decoder reads the model's own output."""
         task = self._task_if_any(source, to)
         coder = task or self.checkpoint.tokenizer
-        source_ids = tracing.checked(self.checkpoint, coder.encode(arguments.texts([text]))[0], "text")
+        source_ids = encode_checked(self.checkpoint, coder.encode, arguments.texts([text]), tracing.MAX_TOKENS)[0]
         if target is None:
             request = (self._translator(source, to, None) if task else self._generator({})).request(source_ids)
             job = self._scheduler.submit([replace(request, limit=min(request.limit, tracing.MAX_TOKENS))])
             output = Pending(job, lambda answers: answers[0][0].tokens).result()
         else:
-            output = tracing.checked(self.checkpoint, coder.encode_target(arguments.texts([target]))[0], "target")
+            output = encode_checked(
+                self.checkpoint, coder.encode_target, arguments.texts([target]), tracing.MAX_TOKENS
+            )[0]
         return tracing.trace(self.checkpoint, source_ids, output)
 
     def _task_if_any(self, source: str | None, to: str | None) -> Task | None:
-        source, to = source or self._source, to or self._to
+        source, to = arguments.languages(source or self._source, to or self._to)
         return self.checkpoint.task(source, to) if source or to else None
 
     def _translator(self, source: str | None, to: str | None, beam: int | None) -> Translator:
-        key = (source or self._source, to or self._to, arguments.count("beam", beam, most=MAX_BEAM))
+        beam = arguments.count("beam", beam, most=MAX_BEAM)
+        key = (*arguments.languages(source or self._source, to or self._to), beam)
         if key not in self._translators:
             self._translators[key] = Translator(self.checkpoint, self.checkpoint.task(*key[:2]), self._scheduler, beam)
         return self._translators[key]
@@ -175,5 +182,5 @@ class Model:
     def _stream(
         self, begin: Callable[[Sequence[Any]], Pending[list[Result]]], groups: Iterable[Sequence[Any]]
     ) -> Iterator[Result]:
-        for results in in_order(map(begin, groups), WINDOW * (self.threads + 1)):
+        for results in in_order(begin, groups, WINDOW * (self.threads + 1)):
             yield from results

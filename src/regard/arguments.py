@@ -25,21 +25,29 @@ class Options(TypedDict, total=False):
     early_stopping: bool | Literal["never"] | None
 
 
-def choice(name: str, value: object, choices: Collection[object]) -> None:
+def choice(name: str, value: object, choices: Collection[object]) -> object:
     if value not in choices:
         raise UsageError(f"{name} must be {' or '.join(map(repr, choices))}, not {value!r}.")
-
-
-def count(name: str, value: Any, most: int, least: int = 1) -> Any:
-    """None passes: it stands for the default."""
-    if value is not None and not (isinstance(value, Integral) and least <= int(value) <= most):
-        raise UsageError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}.")
     return value
 
 
-def number(name: str, value: Any, above: float, below: float) -> None:
+def count(name: str, value: Any, most: int, least: int = 1) -> int | None:
+    """None passes: it stands for the default."""
+    if value is not None and not (isinstance(value, Integral) and least <= int(value) <= most):
+        raise UsageError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}.")
+    return None if value is None else int(value)
+
+
+def number(name: str, value: Any, above: float, below: float) -> float:
     if not (isinstance(value, Real) and above < float(value) < below):
         raise UsageError(f"{name} must be a number between {above} and {below}, not {value!r}.")
+    return float(value)
+
+
+def languages(source: str | None, to: str | None) -> tuple[str | None, str | None]:
+    if not (isinstance(source, str | None) and isinstance(to, str | None)):
+        raise UsageError(f"A language is one str, such as 'de' or 'German', but source is {source!r} and to is {to!r}.")
+    return source, to
 
 
 def stream(given: Any) -> Iterable[Any]:
@@ -79,7 +87,7 @@ def settings(defaults: Settings, options: Options, positions: int) -> Settings:
     for name, value in given.items():
         if name not in checks:
             raise UsageError(f"There is no option {name!r}. There are: {', '.join(checks)}.")
-        checks[name](name, value)
+        given[name] = checks[name](name, value)
 
     n_best = given.pop("n_best", 1)
     if n_best > given.setdefault("beam", max(defaults.beam, n_best)):

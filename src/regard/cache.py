@@ -37,6 +37,11 @@ def digest(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:20]
 
 
+def source_digest(*patterns: str) -> str:
+    """Changes with any of this package's files that match, as in an upgrade."""
+    return digest([path.read_bytes() for pattern in patterns for path in sorted(Path(__file__).parent.glob(pattern))])
+
+
 def cached(name: str, version: str, make: Maker) -> Arrays:
     """The read-only arrays that `make` yields. A new `version` takes the old one's place."""
     path = folder() / name

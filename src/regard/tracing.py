@@ -6,9 +6,8 @@ from difflib import get_close_matches
 
 from regard.backends import reference
 from regard.checkpoints import Checkpoint
-from regard.errors import InputError, UsageError
+from regard.errors import UsageError
 from regard.parameters import Floats
-from regard.text.limits import check_length
 
 MAX_TOKENS = 1024  # on either side: attention's arrays grow with the square
 
@@ -44,12 +43,6 @@ class Trace(Mapping[str, Floats]):
 
     def __repr__(self) -> str:
         return f"<Trace of {len(self)} arrays: {len(self.source_ids)} source and {len(self.target_ids)} target tokens>"
-
-
-def checked(checkpoint: Checkpoint, ids: list[int], what: str) -> list[int]:
-    if len(ids) > MAX_TOKENS:
-        raise InputError(f"A trace takes at most {MAX_TOKENS:,} tokens, but the {what} has {len(ids):,}. Shorten it.")
-    return check_length(checkpoint, ids, what)
 
 
 def trace(checkpoint: Checkpoint, source: list[int], output: list[int]) -> Trace:

@@ -3,14 +3,13 @@
 import hashlib
 import os
 from dataclasses import replace
-from functools import cached_property
 
 from regard.checkpoints import languages
 from regard.checkpoints.family import family_of
 from regard.checkpoints.folder import CONFIG, GENERATION_CONFIG, TOKENIZER_CONFIG, Folder
 from regard.checkpoints.generation import generation_options, read_settings
 from regard.checkpoints.hub import locate
-from regard.checkpoints.tasks import Repertoire, Task
+from regard.checkpoints.tasks import Task
 from regard.checkpoints.tokenizer import Tokenizer
 from regard.checkpoints.weight_files import weight_files
 from regard.checkpoints.weights import StoredWeights
@@ -35,6 +34,8 @@ class Checkpoint:
             self.settings = read_settings(self.name, self._generation, self.config.decoder.vocabulary)
         self.fingerprint = self._fingerprint()
         self.tokenizer = self._tokenizer()
+        with folder.reading(CONFIG):
+            self._repertoire = self._family.repertoire(folder, self._options, self.tokenizer)
 
     def __reduce__(self) -> tuple[type["Checkpoint"], tuple[Folder]]:
         """A spawned child opens the same folder again."""
@@ -59,11 +60,6 @@ class Checkpoint:
             source_side=cue.source or self.tokenizer.source,
             target_side=cue.target or self.tokenizer.target,
         )
-
-    @cached_property
-    def _repertoire(self) -> Repertoire:
-        with self._folder.reading(CONFIG):
-            return self._family.repertoire(self._folder, self._options, self.tokenizer)
 
     def _tokenizer(self) -> Tokenizer:
         files = self._family.choose_tokenizer_files(self.name, self._folder.has)

@@ -22,6 +22,11 @@ def plain(language: str) -> str:
     """The shortest code of a language, without script or region."""
     if re.fullmatch("[a-z]{2}", language) and language not in _NONSTANDARD:
         return language
+    return known(language)
+
+
+def known(language: str) -> str:
+    """As `plain`, but two letters are looked up too."""
     parsed = _parse(language)
     if parsed is None:
         raise LanguageError(f"{language!r} isn't a language that regard knows. Give a code such as de, or a name.")

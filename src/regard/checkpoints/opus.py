@@ -25,6 +25,7 @@ def open_pair(source: str, to: str) -> Checkpoint:
         if folder := hub.cached(name):
             return Checkpoint(folder)
 
+    source, to = languages.known(source), languages.known(to)
     problem = f"huggingface.co doesn't offer {' or '.join(names) or 'one that works'}."
     for name in names:
         try:

@@ -1,5 +1,6 @@
 """The `regard` command."""
 
+import os
 import signal
 import sys
 from typing import Annotated
@@ -34,6 +35,10 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # unwinding removes a partial output
     try:
         app(prog_name="regard")
+    except SystemExit as ending:
+        if ending.code in (128 + signal.SIGINT, 128 + signal.SIGTERM):
+            os._exit(ending.code)  # all is cleaned up, and a long line that is still being split mustn't hold this up
+        raise
     except regard.Error as error:
         print(f"regard: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, regard.UsageError) else 1)

@@ -1,15 +1,14 @@
 """`regard generate`."""
 
-from collections import deque
-from collections.abc import Iterator
 from dataclasses import asdict
+from functools import partial
 from typing import Annotated
 
 from typer import Option
 
 import regard
 from regard.cli import options
-from regard.cli.reading import lines_of, open_source
+from regard.cli.reading import lines_of, open_source, paired
 from regard.cli.writing import json_line, progress, show_notices, writer
 
 
@@ -39,35 +38,21 @@ def generate(
         raise regard.UsageError("Plain output has one line for each prompt. Add --json to see the --n-best.")
     show_notices(quiet)
     source = open_source(texts, input, encoding)
-    lines: deque[str] = deque()
-
-    def prompts() -> Iterator[str]:
-        for block in source.blocks:
-            for line in [block.removesuffix("\n")] if texts else lines_of(block):
-                lines.append(line)
-                if line.strip():
-                    yield line
-
-    def answer(generation: "regard.Generation") -> None:
-        prompt = lines.popleft()
-        write(
-            json_line({"prompt": prompt, **asdict(generation)})
-            if json
-            else " ".join(generation.text.splitlines()) + "\n"
-        )
-        advance(len(prompt) + 1)
-
-    def answer_blank_lines() -> None:
-        while lines and not lines[0].strip():
-            answer(regard.Generation("", [], 0.0))
-
+    lines = (line for block in source.blocks for line in ([block[:-1]] if texts else lines_of(block)))
     with writer(output, source) as write:
         loaded = regard.load(model, precision=precision, device=device, threads=threads)
-        generations = loaded.generate_stream(
-            prompts(), beam=beam, max_new_tokens=max_new_tokens, min_new_tokens=min_new_tokens, n_best=n_best
+        run = partial(
+            loaded.generate_stream,
+            beam=beam,
+            max_new_tokens=max_new_tokens,
+            min_new_tokens=min_new_tokens,
+            n_best=n_best,
         )
         with progress("Generating", source, output, quiet) as advance:
-            for generation in generations:
-                answer_blank_lines()
-                answer(generation)
-            answer_blank_lines()
+            for line, generation in paired(lines, run, blank=lambda _: regard.Generation("", [], 0.0)):
+                write(
+                    json_line({"prompt": line, **asdict(generation)})
+                    if json
+                    else " ".join(generation.text.splitlines()) + "\n"
+                )
+                advance(len(line) + 1)

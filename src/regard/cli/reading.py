@@ -3,13 +3,17 @@
 import codecs
 import io
 import os
+import re
 import stat
-import sys
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 from regard.errors import InputError, UsageError
+
+Result = TypeVar("Result")
 
 BLOCK_BYTES = 1 << 14
 LONGEST_LINE = 10_000_000  # characters
@@ -36,7 +40,7 @@ def open_source(texts: list[str] | None, path: Path | None, encoding: str) -> So
     name = "The input" if from_stdin else str(path)
     try:
         # Unbuffered: a read returns what has come, and holds no lock when Python exits.
-        file = io.FileIO(sys.stdin.fileno(), closefd=False) if from_stdin else io.FileIO(name)
+        file = io.FileIO(0, closefd=False) if from_stdin else io.FileIO(name)
         status, characters = os.fstat(file.fileno()), None
         if stat.S_ISREG(status.st_mode):  # a quick first pass finds a bad line before any work is spent
             start = file.tell()
@@ -61,11 +65,14 @@ def _blocks(file: io.FileIO, name: str, encoding: str) -> Iterator[str]:
         more = bool(data)
         try:
             text = decoder.decode(data, final=not more)
+            if "\0" in text:  # valid, but the mark of UTF-16, or of a file that isn't text
+                line += text.count("\n", 0, text.index("\0"))
+                raise UnicodeError
         except UnicodeError as error:
             if isinstance(error, UnicodeDecodeError):
                 line += error.object[: error.start].decode(encoding, "ignore").count("\n")
             raise InputError(
-                f"{name} isn't {encoding} at line {line:,}. Name the right --encoding, such as cp1252 or utf-16."
+                f"{name} isn't {encoding} text at line {line:,}. Name its --encoding, such as cp1252 or utf-16."
             ) from error
         cut = text.rfind("\n") + 1
         if cut:
@@ -80,5 +87,28 @@ def _blocks(file: io.FileIO, name: str, encoding: str) -> Iterator[str]:
 
 
 def lines_of(block: str) -> list[str]:
-    """Without their endings or a byte-order mark. Only a line feed ends a line."""
-    return [line.removeprefix("\ufeff").removesuffix("\r") for line in block.removesuffix("\n").split("\n")]
+    """Without their endings or a byte-order mark. Unlike in `splitlines`, U+2028 and its like end no line."""
+    lines = re.split(r"\r\n|\r|\n", block.removesuffix("\n").removesuffix("\r"))
+    return [line.removeprefix("\ufeff") for line in lines]
+
+
+def paired(
+    texts: Iterator[str], run: Callable[[Iterator[str]], Iterator[Result]], blank: Callable[[str], Result]
+) -> Iterator[tuple[str, Result]]:
+    """Each text with its result. Blank ones go to `blank` instead of `run`."""
+    unanswered: deque[str] = deque()  # `run` reads ahead on another thread, which `itertools.tee` doesn't allow
+
+    def noted() -> Iterator[str]:
+        for text in texts:
+            unanswered.append(text)
+            if text.strip():
+                yield text
+
+    def blanks() -> Iterator[tuple[str, Result]]:
+        while unanswered and not unanswered[0].strip():
+            yield (text := unanswered.popleft()), blank(text)
+
+    for result in run(noted()):
+        yield from blanks()
+        yield unanswered.popleft(), result
+    yield from blanks()

@@ -1,14 +1,13 @@
 """`regard translate`."""
 
-from collections import deque
-from collections.abc import Iterator
+from functools import partial
 from typing import Annotated
 
 from typer import Option
 
 import regard
 from regard.cli import options
-from regard.cli.reading import lines_of, open_source
+from regard.cli.reading import lines_of, open_source, paired
 from regard.cli.writing import json_line, progress, show_notices, writer
 
 
@@ -40,19 +39,10 @@ def translate(
     """
     show_notices(quiet)
     source = open_source(texts, input, encoding)
-    originals: deque[str] = deque()
-
-    def blocks() -> Iterator[str]:
-        for block in source.blocks:
-            originals.append(block)
-            yield block
-
     with writer(output, source) as write:
         loaded = regard.load(model, source=language, to=to, precision=precision, device=device, threads=threads)
-        translations = loaded.translate_stream(blocks(), beam=beam)
         with progress("Translating", source, output, quiet) as advance:
-            for translation in translations:
-                original = originals.popleft()
+            for original, translation in paired(source.blocks, partial(loaded.translate_stream, beam=beam), blank=str):
                 if json:
                     pairs = zip(lines_of(original), lines_of(translation), strict=True)
                     write("".join(json_line({"source": line, "translation": result}) for line, result in pairs))

@@ -1,5 +1,6 @@
 """Where a command's results, notices and progress go."""
 
+import errno
 import json
 import logging
 import os
@@ -38,9 +39,9 @@ def writer(path: Path | None, source: Source) -> Iterator[Callable[[str], None]]
     def reporting() -> Iterator[None]:
         try:
             yield
-        except BrokenPipeError:
-            raise  # the reader has had enough; typer ends quietly
         except OSError as error:
+            if error.errno == errno.EPIPE or (error.errno == errno.EINVAL and path is None):  # as Windows says it
+                raise BrokenPipeError(errno.EPIPE, error.strerror) from None  # the reader is done; typer ends quietly
             raise InputError(
                 f"Can't write {path or 'the output'}: {error.strerror}. Choose another place with -o."
             ) from error
@@ -59,8 +60,8 @@ def writer(path: Path | None, source: Source) -> Iterator[Callable[[str], None]]
 
 
 def _open(path: Path | None, source: Source, stack: ExitStack) -> IO[bytes]:
-    if path is None or str(path) == "-":
-        _check_apart(os.fstat(sys.stdout.fileno()), source)
+    if path is None or str(path) == "-" or (path.exists() and os.path.samestat(path.stat(), os.fstat(1))):
+        _check_apart(os.fstat(1), source)
         return sys.stdout.buffer
     if path.exists():
         _check_apart(path.stat(), source)

@@ -43,14 +43,15 @@ class Batch(Generic[Ticket]):
         self.free_rows -= settings.beam
         self._free_tokens -= len(request.source)
 
-        reads_history = settings.no_repeat_ngram or settings.repetition_penalty != 1
-        needs = (
-            settings.beam + len(settings.ends),
-            1 + len(settings.ends) + len(settings.banned) + (1 << request.limit.bit_length() if reads_history else 0),
-            1 + settings.beam * (1 + len(settings.ends)),
-        )
-        if any(need > size for need, size in zip(needs, self._sizes, strict=True)):
-            self._allocate(*map(max, needs, self._sizes))
+        # Compiled code checks no bounds, so these must cover the most that `rules` and `search` write.
+        history = 1 << request.limit.bit_length() if settings.no_repeat_ngram or settings.repetition_penalty != 1 else 0
+        wanted = settings.beam + len(settings.ends)
+        named = 1 + len(settings.ends) + len(settings.banned) + history  # 1 for a forced token
+        ranked = settings.beam * (1 + len(settings.ends)) + 1  # 1 for the entry that is pushed out
+        sizes = tuple(map(max, (wanted, named, ranked), self._sizes))
+        if sizes != self._sizes:
+            self._allocate(*sizes)
+
         search = Search.begin(request)
         self._searches[lane], self._addresses[lane] = (request, search), search.address
         self.runner.admit(lane, request.source)

@@ -11,9 +11,11 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from functools import partial
+from typing import NamedTuple
 
-from regard.decoding.batch import ROWS, Batch
+from regard.decoding.batch import MAX_BEAM, ROWS, Batch
 from regard.decoding.state import Hypothesis, Request
+from regard.errors import Error, UsageError
 from regard.step import Backend
 
 IDLE_SECONDS = 5  # then a thread ends, so that a model that is dropped can be collected
@@ -30,13 +32,23 @@ class Job(Future[list[list[Hypothesis]]]):
         self.answers: dict[int, list[Hypothesis]] = {}
 
     def answer(self, index: int, hypotheses: list[Hypothesis]) -> None:
+        if not hypotheses:
+            self.fail(
+                Error("The search found no output: the settings ban every token, or the model's weights are damaged.")
+            )
         self.answers[index] = hypotheses
         if len(self.answers) == self.size:
             with suppress(InvalidStateError):  # cancelled meanwhile
                 self.set_result([self.answers[index] for index in range(self.size)])
 
+    def fail(self, error: Exception) -> None:
+        with suppress(InvalidStateError):
+            self.set_exception(error)
 
-Ticket = tuple[Job, int]
+
+class Ticket(NamedTuple):
+    job: Job
+    place: int
 
 
 class Scheduler:
@@ -56,6 +68,10 @@ class Scheduler:
     def submit(self, requests: Sequence[Request]) -> Job:
         if self._process != os.getpid():  # a forked child has none of its parent's threads
             self._start_afresh()
+        if (beam := max((request.settings.beam for request in requests), default=1)) > MAX_BEAM:
+            raise UsageError(
+                f"The model asks for a beam of {beam}, but the most is {MAX_BEAM}. Give a narrower --beam."
+            )
         job = Job(len(requests))
         if not requests:
             job.set_result([])
@@ -63,7 +79,7 @@ class Scheduler:
         # The longest first, so that none is left running alone at the end.
         order = sorted(range(len(requests)), key=lambda index: -len(requests[index].source))
         with self._changed:
-            self._waiting.extend(((job, index), requests[index]) for index in order)
+            self._waiting.extend((Ticket(job, index), requests[index]) for index in order)
             self._waiting_rows += sum(request.settings.beam for request in requests)
             if self._needs_leader():
                 for batch in self._free_seats:
@@ -77,7 +93,7 @@ class Scheduler:
     def _note_end(self, job: Future[list[list[Hypothesis]]]) -> None:
         if job.cancelled() or job.exception():
             with self._changed:
-                self._waiting = deque(item for item in self._waiting if item[0][0] is not job)
+                self._waiting = deque((ticket, request) for ticket, request in self._waiting if ticket.job is not job)
                 self._waiting_rows = sum(request.settings.beam for _, request in self._waiting)
                 self._to_weed.update(self._free_seats)
 
@@ -87,7 +103,16 @@ class Scheduler:
         return self._waiting_rows >= BACKLOG_ROWS
 
     def _work(self) -> None:
-        while duty := self._next_duty():
+        while True:
+            try:
+                duty = self._next_duty()
+            except Exception as error:  # no batch could be made
+                with self._changed:
+                    for ticket, _ in list(self._waiting):
+                        ticket.job.fail(error)
+                continue
+            if duty is None:
+                return
             duty()
 
     def _next_duty(self) -> Callable[[], None] | None:
@@ -103,6 +128,7 @@ class Scheduler:
                     return partial(self._assist, batch.runner.invite(seat), seats, seat)
                 if not self._changed.wait(IDLE_SECONDS) and not self._waiting:
                     self._workers -= 1
+                    self._spare.clear()  # their caches may have grown large
                     return None
 
     def _assist(self, assist: Callable[[], object], seats: list[int], seat: int) -> None:
@@ -125,8 +151,7 @@ class Scheduler:
             with self._changed:
                 self._retire(batch)
             for job, _ in [*batch.tickets.values(), *(ticket for ticket, _ in ended)]:
-                with suppress(InvalidStateError):
-                    job.set_exception(error)
+                job.fail(error)
 
     def _refill(self, batch: Batch[Ticket]) -> bool:
         """Drops what was cancelled, and admits what waits. An empty batch is put aside, and gives False."""

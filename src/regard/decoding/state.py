@@ -73,7 +73,7 @@ def rules_for(settings: Settings) -> Rules:
         True: Stopping.AT_ONCE,
         "never": Stopping.WHEN_UNABLE_TO_IMPROVE,
     }
-    rules = Rules(
+    return Rules(
         start=settings.start,
         ends=np.array(settings.ends, np.int32),
         end_count=len(settings.ends),
@@ -89,8 +89,6 @@ def rules_for(settings: Settings) -> Rules:
         repetition_penalty=settings.repetition_penalty,
         renormalize=settings.renormalize,
     )
-    assert rules.address  # taken now, before threads could race to do so
-    return rules
 
 
 class Search(Struct):

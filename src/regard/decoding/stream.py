@@ -1,18 +1,33 @@
 """Keeps the scheduler fed from a stream of any length, in bounded memory, and gives results in order."""
 
+import atexit
+import os
 import queue
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Generic, TypeVar
+from weakref import WeakSet
 
 from regard.decoding.scheduler import Job
 from regard.decoding.state import Hypothesis
 
+Item = TypeVar("Item")
 Result = TypeVar("Result", covariant=True)
 
 POLL_SECONDS = 0.2  # on Windows, Ctrl-C doesn't interrupt a wait on a lock
+
+_beginnings: WeakSet[threading.Semaphore] = WeakSet()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_beginnings.clear)
+
+
+@atexit.register
+def _hold_feeders() -> None:
+    """A thread that is inside SentencePiece when Python shuts down aborts the process."""
+    for beginning in list(_beginnings):
+        beginning.acquire()
 
 
 @dataclass(frozen=True)
@@ -38,19 +53,22 @@ class Pending(Generic[Result]):
             self.job.cancel()
 
 
-def in_order(work: Iterable[Pending[Result]], window: int) -> Iterator[Result]:
-    """Draws on `work` while less than `window` is under way.
+def in_order(begin: Callable[[Item], Pending[Result]], items: Iterable[Item], window: int) -> Iterator[Result]:
+    """Begins work on `items` while less than `window` is under way.
 
     It does so on a thread of its own: a result mustn't wait for input that is slow to come.
     """
     ready: queue.SimpleQueue[Pending[Result] | BaseException | None] = queue.SimpleQueue()
     room = threading.Condition()
     under_way, closed = 0, False
+    _beginnings.add(beginning := threading.Semaphore())
 
     def feed() -> None:
         nonlocal under_way
         try:
-            for pending in work:
+            for item in items:
+                with beginning:
+                    pending = begin(item)
                 with room:
                     if closed:
                         pending.job.cancel()

@@ -8,7 +8,6 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from functools import cache
-from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import llvmlite
@@ -16,10 +15,9 @@ import numpy as np
 from llvmlite import binding
 from numpy.typing import NDArray
 
-from regard.cache import cached, digest
+from regard.cache import cached, digest, source_digest
 
 VARIANT = "REGARD_VARIANT"  # the environment variable in which a module finds its `Build.variant`
-_PACKAGE = Path(__file__).parents[1]
 
 
 class Build(NamedTuple):
@@ -48,9 +46,8 @@ class Build(NamedTuple):
 
     def version(self) -> str:
         """Changes with any source that the module can import: its package's, this one's, and the step."""
-        package = _PACKAGE.joinpath(*self.module.split(".")[1:-1])
-        sources = sorted([*package.rglob("*.py"), *(_PACKAGE / "native").glob("*.py"), _PACKAGE / "step.py"])
-        return digest(llvmlite.__version__, [source.read_bytes() for source in sources])
+        package = "/".join(self.module.split(".")[1:-1])
+        return digest(llvmlite.__version__, source_digest(f"{package}/**/*.py", "native/*.py", "step.py"))
 
 
 class Library:
@@ -59,7 +56,7 @@ class Library:
             logging.getLogger("regard").info(f"Compiling {purpose} for this CPU. This happens once.")
             yield "code", np.frombuffer(build.compile(), np.uint8)
 
-        code = cached(f"code-{digest(build, _PACKAGE)}", build.version(), make)["code"]
+        code = cached(f"code-{digest(build, __file__)}", build.version(), make)["code"]
         self._linker = binding.create_mcjit_compiler(binding.parse_assembly(""), build.machine())
         self._linker.add_object_file(binding.ObjectFileRef.from_data(code.tobytes()))
         self._linker.finalize_object()

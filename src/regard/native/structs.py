@@ -7,7 +7,6 @@ nested struct, and for each array its address, then the strides of all axes but 
 import struct
 from array import array
 from dataclasses import dataclass
-from functools import cached_property
 from inspect import get_annotations
 from typing import Annotated, Any, ClassVar, NamedTuple, dataclass_transform
 
@@ -46,7 +45,7 @@ def kind_of(hint: Any) -> Any:
 
 @dataclass_transform(eq_default=False)
 class Struct:
-    """A subclass is a dataclass. Its fields are fixed once its address has been taken."""
+    """A subclass is a dataclass. Compiled code sees its fields as they were when it was made."""
 
     layout: ClassVar[dict[str, Field]]
 
@@ -58,9 +57,8 @@ class Struct:
             cls.layout[name] = Field(word, kind)
             word += kind.axes if isinstance(kind, Array) else 1
 
-    @cached_property
-    def words(self) -> "array[int]":
-        words = array("q")
+    def __post_init__(self) -> None:
+        self._words = words = array("q")
         for name, (_, kind) in self.layout.items():
             value = getattr(self, name)
             if isinstance(kind, Array):
@@ -70,13 +68,5 @@ class Struct:
                 words.frombytes(struct.pack("d", value))
             else:
                 words.append(value.address if isinstance(value, Struct) else value)
-        return words
-
-    @cached_property
-    def address(self) -> int:
-        return self.words.buffer_info()[0]
-
-    @cached_property
-    def _as_parameter_(self) -> int:
-        """What ctypes passes for a struct."""
-        return self.address
+        self.address: int = words.buffer_info()[0]
+        self._as_parameter_ = self.address  # what ctypes passes

@@ -9,7 +9,7 @@ from regard.decoding.scheduler import Scheduler
 from regard.decoding.state import Hypothesis, Request
 from regard.decoding.stream import Pending
 from regard.settings import Settings
-from regard.text.limits import check_length, generous_limit
+from regard.text.limits import encode_checked, generous_limit
 
 LEAST_DEFAULT_LIMIT = 512
 
@@ -33,11 +33,11 @@ class Generator:
     def request(self, source: list[int]) -> Request:
         settings = self.settings
         limit = settings.max_new_tokens or max(LEAST_DEFAULT_LIMIT, generous_limit(source), settings.min_new_tokens)
-        check_length(self.checkpoint, source, "prompt")
         return Request(source, settings, min(limit, self.checkpoint.config.max_positions), settings.forced_start)
 
     def begin(self, prompts: Sequence[str]) -> Pending[list[Generation]]:
-        job = self.scheduler.submit([self.request(source) for source in self.checkpoint.tokenizer.encode(prompts)])
+        sources = encode_checked(self.checkpoint, self.checkpoint.tokenizer.encode, prompts)
+        job = self.scheduler.submit([self.request(source) for source in sources])
         return Pending(job, lambda answers: [self._generation(found) for found in answers], prompts)
 
     def _generation(self, hypotheses: list[Hypothesis]) -> Generation:
@@ -45,6 +45,7 @@ class Generator:
         best, *others = (Generation(decode(each.tokens), each.tokens, each.score) for each in hypotheses[: self.n_best])
         if best.token_ids[-1] not in self.settings.ends and not self.limit_was_asked:
             logging.getLogger("regard").warning(
-                f"An output was stopped after {len(best.token_ids)} tokens. Set max_new_tokens to allow more."
+                f"An output was stopped after {len(best.token_ids)} tokens. "
+                "Allow more with --max-new-tokens (max_new_tokens in Python)."
             )
         return replace(best, alternatives=tuple(others))

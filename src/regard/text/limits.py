@@ -1,6 +1,7 @@
 """How long a model's inputs and outputs may be."""
 
-from collections.abc import Sequence
+import sys
+from collections.abc import Callable, Sequence
 
 from regard.checkpoints import Checkpoint
 from regard.errors import InputError
@@ -11,10 +12,17 @@ def generous_limit(source: Sequence[int]) -> int:
     return 32 + 4 * len(source)
 
 
-def check_length(checkpoint: Checkpoint, ids: list[int], what: str) -> list[int]:
-    if len(ids) > checkpoint.config.max_positions:
-        raise InputError(
-            f"A {what} has {len(ids):,} tokens, but {checkpoint.name} takes at most "
-            f"{checkpoint.config.max_positions:,}. Shorten it, or split it."
-        )
-    return ids
+def encode_checked(
+    checkpoint: Checkpoint,
+    encode: Callable[[Sequence[str]], list[list[int]]],
+    texts: Sequence[str],
+    most: int = sys.maxsize,
+) -> list[list[int]]:
+    """Refuses a text that doesn't fit the model's positions, or has more than `most` tokens."""
+    encoded, most = encode(texts), min(most, checkpoint.config.max_positions)
+    for text, ids in zip(texts, encoded, strict=True):
+        if len(ids) > most:
+            raise InputError(
+                f"The text that begins {text[:40]!r} has {len(ids):,} tokens, but at most {most:,} fit. Split it."
+            )
+    return encoded

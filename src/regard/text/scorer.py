@@ -8,7 +8,7 @@ from regard.decoding.scheduler import Scheduler
 from regard.decoding.state import Request
 from regard.decoding.stream import Pending
 from regard.settings import Settings
-from regard.text.limits import check_length
+from regard.text.limits import encode_checked
 
 
 @dataclass(frozen=True)
@@ -17,15 +17,15 @@ class Scorer:
     coder: Task | Tokenizer
     scheduler: Scheduler
 
-    def request(self, source: list[int], target: list[int]) -> Request:
-        check_length(self.checkpoint, source, "source")
-        check_length(self.checkpoint, target, "target")
-        no_rules = Settings(self.checkpoint.settings.start, self.checkpoint.settings.ends)
-        return Request(source, no_rules, limit=len(target), forced=target)
-
     def begin(self, pairs: Sequence[tuple[str, str]]) -> Pending[list[float]]:
-        sources, targets = zip(*pairs, strict=True)
+        checkpoint, (sources, targets) = self.checkpoint, zip(*pairs, strict=True)
+        no_rules = Settings(checkpoint.settings.start, checkpoint.settings.ends)
+        encoded = zip(
+            encode_checked(checkpoint, self.coder.encode, sources),
+            encode_checked(checkpoint, self.coder.encode_target, targets),
+            strict=True,
+        )
         job = self.scheduler.submit(
-            list(map(self.request, self.coder.encode(sources), self.coder.encode_target(targets)))
+            [Request(source, no_rules, limit=len(target), forced=target) for source, target in encoded]
         )
         return Pending(job, lambda answers: [found[0].log_probability for found in answers], sources + targets)

@@ -9,7 +9,12 @@ Span = tuple[int, int]
 
 # No sentence crosses a line break or a tab, or includes a byte-order mark at its start.
 _STRETCH = re.compile(r"[^\s\ufeff][^\n\r\t\v\f\x1c-\x1e\x85\u2028\u2029]*")
-_LETTER = re.compile(r"[^\W\d_]")
+# sentencex never splits between paired marks, and panics on some kinds of space. So it is shown neither,
+# nor the stop in "Ms.", which it doesn't know.
+_MARK = r"[\"'`()\[\]{}«»‹›‘-‟〈-】（）]"
+_HIDDEN = re.compile(rf"\s|--+|(?<=\bMs)\.|(?!\b['’]\b){_MARK}")  # an apostrophe is part of its word
+_CLOSING = re.compile(rf"{_MARK}*(?:\s»)?(?=\s)|(?<=[^\x00-\u2fff])[”’〉》」』】）]*")
+_WINDOW = 10_000  # characters for one call of sentencex, which can't be interrupted
 _BREAKS = [re.compile(pattern) for pattern in (r"[;:]\s+|[；：]|\s[-–—]\s+", r",\s+|[，、]", r"\s+", r"(?=\w)")]
 _UNSPACED = {"ja", "yue", "zh"}  # languages with no space between sentences
 
@@ -18,17 +23,29 @@ def find_sentences(text: str, language: str | None) -> Iterator[Span]:
     """What has no letters, such as `12:45` or `---`, isn't a sentence."""
     for stretch in _STRETCH.finditer(text):
         start = stretch.start()
-        for boundary in sentencex.get_sentence_boundaries(language or "en", stretch[0])[:-1]:
-            end = stretch.start() + boundary["end_index"]
-            if text[end - 1].isspace() or not text[end - 1].isascii():  # else it is inside "O.K." or an address
-                yield from _trimmed(text, start, end)
-                start = end
+        for end in _sentence_ends(text, stretch.span(), language):
+            yield from _trimmed(text, start, end)
+            start = end
         yield from _trimmed(text, start, stretch.end())
+
+
+def _sentence_ends(text: str, span: Span, language: str | None) -> Iterator[int]:
+    """All but the last, each after its closing quotes and brackets."""
+    start, stop = span
+    while start < stop:
+        shown = _HIDDEN.sub(lambda hidden: " " * len(hidden[0]), text[start : min(start + _WINDOW, stop)])
+        ends = [found["end_index"] for found in sentencex.get_sentence_boundaries(language or "en", shown)[:-1]]
+        for end in ends:
+            # With no space after it, a full stop is inside something like "O.K." or an address.
+            closing = _CLOSING.match(text, start + len(shown[:end].rstrip()), stop)
+            if closing and not (closing[0] and shown[end].islower()):  # as in: "Why?" she asked.
+                yield closing.end()
+        start += ends[-1] if ends and start + len(shown) < stop else len(shown)
 
 
 def _trimmed(text: str, start: int, end: int) -> Iterator[Span]:
     piece = text[start:end]
-    if _LETTER.search(piece):
+    if any(map(str.isalpha, piece)):
         yield end - len(piece.lstrip()), start + len(piece.rstrip())
 
 

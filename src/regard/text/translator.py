@@ -1,6 +1,6 @@
 """Translates whole texts, sentence by sentence."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from regard.checkpoints import Checkpoint, Task
@@ -11,6 +11,7 @@ from regard.text.limits import generous_limit
 from regard.text.sentences import Span, find_sentences, halve, splice
 
 LONGEST_SENTENCE = 128  # tokens; models see few longer ones in training, and drop parts of them
+LONGEST_IN_CHARACTERS = 2000  # past this, it isn't worth counting the tokens
 LONGEST_PART = 40  # of one that had to be split: in run-on text, they start to skip clauses much sooner
 
 
@@ -27,7 +28,9 @@ class Translator:
         return Request(source, self._settings, limit, self._settings.forced_start)
 
     def begin(self, texts: Sequence[str]) -> Pending[list[str]]:
-        sentences = [list(self._fitted(text, list(find_sentences(text, self._task.source)))) for text in texts]
+        sentences = [
+            list(self._fitted(text, find_sentences(text, self._task.source), LONGEST_SENTENCE)) for text in texts
+        ]
 
         def assemble(answers: list[list[Hypothesis]]) -> list[str]:
             translations = (" ".join(self._tokenizer.decode(found[0].tokens).splitlines()).strip() for found in answers)
@@ -39,13 +42,10 @@ class Translator:
         job = self._scheduler.submit([self.request(source) for parts in sentences for _, source in parts])
         return Pending(job, assemble, texts)
 
-    def _fitted(
-        self, text: str, spans: list[Span], longest: int = LONGEST_SENTENCE
-    ) -> Iterator[tuple[Span, list[int]]]:
-        for (start, end), source in zip(
-            spans, self._task.encode([text[start:end] for start, end in spans]), strict=True
-        ):
-            if len(source) - self._framing <= min(longest, self._positions // 3) or end - start == 1:
+    def _fitted(self, text: str, spans: Iterable[Span], longest: int) -> Iterator[tuple[Span, list[int]]]:
+        for start, end in spans:
+            source = self._task.encode([text[start:end]])[0] if end - start <= LONGEST_IN_CHARACTERS else None
+            if source and (len(source) - self._framing <= min(longest, self._positions // 3) or end - start == 1):
                 yield (start, end), source
             else:
-                yield from self._fitted(text, list(halve(text, (start, end))), LONGEST_PART)
+                yield from self._fitted(text, halve(text, (start, end)), LONGEST_PART)

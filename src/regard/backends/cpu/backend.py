@@ -8,7 +8,7 @@ from regard.backends.cpu.packing import Named, Packer
 from regard.backends.cpu.program import MAX_TEAM
 from regard.backends.cpu.runner import CpuRunner
 from regard.backends.cpu.targets import Target
-from regard.cache import cached, digest
+from regard.cache import cached, digest, source_digest
 from regard.config import Config
 from regard.native import library
 from regard.parameters import Weights
@@ -26,10 +26,7 @@ class CpuBackend:
             return iter(packer)
 
         self.config, self.target, self.seats = config, target, min(threads, MAX_TEAM) - 1
-        recipe = [
-            Path(__file__).with_name(f"{module}.py").read_bytes() for module in ("packing", "quantising", "program")
-        ]
-        version = digest(fingerprint, config, target.panel, target.instructions.short_sums, recipe)
+        version = digest(fingerprint, source_digest("backends/cpu/*.py", "checkpoints/**/*.py", "positions.py"))
         self.packed = cached(f"weights-{digest(path.resolve())}-{target.name}", version, make)
 
         kernels = library.load(target.build, f"the {target.precision} kernels")

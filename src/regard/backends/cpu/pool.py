@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from regard.backends.cpu.workspace import aligned
 
-RESERVE = 4  # address space costs nothing until it is written, and saves moving the cache as it grows
+RESERVE_BYTES = 1 << 26  # pages take no memory until they are written, and this saves moving the cache as it grows
 
 
 class Pool:
@@ -39,7 +39,8 @@ class Pool:
         needed = self._size - int(unused.sum()) + count
         size = max(self._size, needed + needed // 16 + 256)  # with some over, or the next sweep would come too soon
         if size > len(self.memory):
-            old, self.memory = self.memory, aligned((RESERVE * size, self.memory.shape[1]), self.memory.dtype)
+            old, width = self.memory, self.memory.shape[1]
+            self.memory = aligned((max(2 * size, RESERVE_BYTES // (width * old.itemsize)), width), old.dtype)
             self.memory[: self._size] = old[: self._size]
             self.free, self.moved = np.empty(len(self.memory), np.int32), True
         free = np.concatenate([np.flatnonzero(unused), np.arange(self._size, size)])

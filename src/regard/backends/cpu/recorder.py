@@ -23,6 +23,8 @@ from regard.native.structs import FloatRows, Ints
 from regard.ops import Mask
 from regard.step import Step
 
+ABSENT = np.zeros((0, 0), np.float32)  # for a field that the operation won't read
+
 
 def slot_size(stack: Stack, layers: int | None = None) -> int:
     """One token's keys and values, and some over: at a stride of a power of two, slots would evict each other."""
@@ -97,12 +99,12 @@ class Recorder:
         assert np.array_equal(x.operand.balance, self.packed[f"{name}.balance"]), f"{name} was packed for another input"
         scales, bias, panels = (self.packed[f"{name}.{part}"] for part in ("scale", "bias", "panels"))
         scales = scales if scale == 1 else scales * np.float32(scale)
-        return Linear(x.operand, len(bias), panels, scales, bias, program.Activation.NONE, Merge.NONE, out, out)
+        return Linear(x.operand, len(bias), panels, scales, bias, program.Activation.NONE, Merge.NONE, ABSENT, out)
 
     def embed(self, name: str, tokens: Side, vocabulary: int, scale: float) -> Rows:
         table = self.packed[f"{name}.table"]
         out = self._rows(name, tokens, table.shape[1])
-        op = program.Embed(tokens.tokens, table, scale, tokens.positions, out.values, False, table.shape[1], out.values)
+        op = program.Embed(tokens.tokens, table, scale, tokens.positions, ABSENT, False, table.shape[1], out.values)
         tokens.ops.append((Kind.EMBED, op))
         return out
 
@@ -166,7 +168,7 @@ class Recorder:
             sight=sight,
             scale=scale,
             positions=side.positions,
-            bias=self.packed[bias] if bias else out.values,
+            bias=self.packed[bias] if bias else ABSENT,
             bias_centre=self.config.max_positions if bias else 0,
             step=self.step,
             reported_layer=-1 if is_self else layer,
@@ -181,7 +183,7 @@ class Recorder:
 
     def project(self, name: str, x: Rows, vocabulary: int, scale: float) -> Rows:
         space, (rows, wanted) = self.workspace, self.step.best.shape
-        linear = self._linear(name, x, x.values, scale)
+        linear = self._linear(name, x, ABSENT, scale)
         chunks = round_up(linear.width // CHUNK, HEAD_UNIT)
         maxima = space.array("maxima", rows, chunks)
         maxima[:] = LOWEST
@@ -189,7 +191,7 @@ class Recorder:
         op = program.Project(
             linear=linear,
             vocabulary=vocabulary,
-            table=self.packed.get(f"{name}.table", x.values),
+            table=self.packed.get(f"{name}.table", ABSENT),
             table_scale=scale,
             bias=linear.bias,
             step=self.step,

@@ -22,6 +22,12 @@ ENCODER_ROWS = 256  # enough to use each weight well, and few enough to stay in 
 
 
 class CpuRunner:
+    # Set by `_record`, at the first step.
+    _encoder: Program
+    _decoder: Program
+    _encoder_rows: Side
+    _tree: Lineage
+
     def __init__(self, backend: "CpuBackend", rows: int) -> None:
         self._backend, self._space = backend, Workspace()
         self._seats = self._space.array("seats", backend.seats + 1, SEAT_WORDS, dtype=np.int64)
@@ -76,7 +82,7 @@ class CpuRunner:
         yield group
 
     def _encode(self, sources: dict[int, list[int]], slots: Ints) -> int:
-        side, rows = self._source, 0
+        side, rows = self._encoder_rows, 0
         for lane, source in sources.items():
             place, length = slice(rows, rows + len(source)), len(source)
             side.own.start[place], side.own.count[place], side.positions[place] = rows, length, side.own.slots[:length]
@@ -93,7 +99,7 @@ class CpuRunner:
         rows = max(ENCODER_ROWS, source_capacity)
         own = Sight(np.arange(rows, dtype=np.int32), ints("source start", rows), ints("source count", rows))
         tokens, positions, slots = (ints(f"source {part}", rows) for part in ("tokens", "positions", "slots"))
-        self._source = Side(tokens, positions, slots, sources.memory, own)
+        self._encoder_rows = Side(tokens, positions, slots, sources.memory, own)
 
         rows = len(targets.lists)
         self._tree = tree = Lineage(
@@ -115,5 +121,5 @@ class CpuRunner:
         recorder = Recorder(
             backend.config, backend.target, backend.packed, self._space, step, backend.seats + 1, longest
         )
-        Transformer(backend.config, recorder)(self._source, target)
-        self._encoder, self._decoder = (Program.of(side.ops, self._seats) for side in (self._source, target))
+        Transformer(backend.config, recorder)(self._encoder_rows, target)
+        self._encoder, self._decoder = (Program.of(side.ops, self._seats) for side in (self._encoder_rows, target))

@@ -41,6 +41,8 @@ from regard.step import NO_PARENT
 DONE, POSTED, TAKEN = range(3)
 LEAST_SHARE = 1 << 16  # multiply-adds of words, some tenths of a microsecond: less isn't worth handing over
 CROSSING = 48  # what it costs, in those, for a number to pass from one core's cache to another's
+ROW_WORK = 2048  # and roughly, to normalise or copy a row
+KEY_WORK = 8  # and to attend to one number of a key and a value
 
 as_embed, as_norm, as_operand, as_linear = pointer_to(Embed), pointer_to(Norm), pointer_to(Operand), pointer_to(Linear)
 as_remember, as_attend, as_project = pointer_to(Remember), pointer_to(Attend), pointer_to(Project)
@@ -57,10 +59,10 @@ def measure(kind: int, address: int, rows: int) -> tuple[int, int]:
         return op.width // PANEL, work - rows * op.width * CROSSING
     if kind == Kind.ATTEND:
         memory, keys = as_attend(address).memory, as_attend(address).sight.count[0]
-        return memory.heads, rows * memory.heads * memory.d_k * (8 * keys - 4 * CROSSING)
+        return memory.heads, rows * memory.heads * memory.d_k * (KEY_WORK * keys - 4 * CROSSING)  # q, k, v, result
     if kind == Kind.REMEMBER:
-        return as_remember(address).heads, rows * 2048
-    return rows, rows * (16384 if kind == Kind.CHOOSE else 2048)
+        return as_remember(address).heads, rows * ROW_WORK
+    return rows, rows * ROW_WORK * (8 if kind == Kind.CHOOSE else 1)
 
 
 @compiled
