@@ -7,7 +7,17 @@ import pytest
 from harness import FLOAT_TARGETS, INT8_TARGETS
 
 from regard.backends.cpu.packing import pack_linear
-from regard.backends.cpu.program import SEAT_WORDS, Activation, Kind, Linear, Merge, Operand, Program, spread_of
+from regard.backends.cpu.program import (
+    ROW_BLOCK,
+    SEAT_WORDS,
+    Activation,
+    Kind,
+    Linear,
+    Merge,
+    Operand,
+    Program,
+    spread_of,
+)
 from regard.backends.cpu.quantising import balance_for, hadamard
 from regard.backends.cpu.targets import INSTRUCTION_SETS, Target
 from regard.backends.cpu.workspace import Workspace
@@ -23,11 +33,12 @@ def linear(target, x, weight, bias=None, *, rectified=False, activation=Activati
     operand = Operand(
         x=x,
         width=width,
+        run=target.run(width),
         codes=space.ints("codes", rows, width) if target.precision == "int8" else x,
         scale=space.array("scale", rows),
         balance=packed["balance"],
         spread=spread_of(width),
-        scratch=space.array("scratch", 1, width),
+        scratch=space.array("scratch", 1, ROW_BLOCK, width),
         rectified=rectified,
         nonzero=space.ints("nonzero", rows, width),
         nonzero_count=space.ints("count", rows),

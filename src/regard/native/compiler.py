@@ -24,6 +24,12 @@ def optimised(build: Build, machine: Any) -> Any:
     for symbol in [*module.functions, *module.global_variables]:
         if not symbol.is_declaration and symbol.name not in public:
             symbol.linkage = "internal"
+            if (
+                symbol.is_function
+                and symbol.name.startswith("_ZN6regard")
+                and b"alwaysinline" not in b"".join(symbol.attributes)
+            ):
+                symbol.add_function_attribute("noinline")  # in one huge function, tiles would lose their registers
 
     binding.set_option("regard", "-unroll-runtime=false")
     binding.set_option("regard", "-unroll-threshold=2000")  # enough for a whole tile
@@ -40,6 +46,8 @@ def optimised(build: Build, machine: Any) -> Any:
 
 
 def main(output: str, request: str) -> None:
+    binding.initialize_all_targets()
+    binding.initialize_all_asmprinters()
     build = Build(*json.loads(request))
     machine = build.machine()
     module = optimised(build, machine)

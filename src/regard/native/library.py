@@ -28,8 +28,8 @@ class Build(NamedTuple):
     triple: str = binding.get_process_triple()
 
     def machine(self) -> Any:
-        binding.initialize_all_targets()
-        binding.initialize_all_asmprinters()
+        binding.initialize_native_target()
+        binding.initialize_native_asmprinter()
         target = binding.Target.from_triple(self.triple)
         relocation = "static" if target.name.startswith("x86") else "default"
         return target.create_target_machine(self.cpu, self.features, opt=3, reloc=relocation, jit=True)

@@ -48,4 +48,4 @@ class Generator:
                 f"An output was stopped after {len(best.token_ids)} tokens. "
                 "Allow more with --max-new-tokens (max_new_tokens in Python)."
             )
-        return replace(best, alternatives=tuple(others))
+        return replace(best, alternatives=tuple(others)) if others else best

@@ -22,6 +22,7 @@ IntBlocks = Annotated[NDArray[np.int32], Array("int32", 3)]
 
 WIDTH_UNIT = 64  # the widest panel
 HEAD_UNIT = 16  # the widest vector
+ROW_BLOCK = 4  # rows that are normalised and quantised together
 QUERY_BLOCK = 4  # queries that share one pass over their keys
 CHUNK = 256  # logits that are summed together; fixed, so that sums don't depend on the threads
 SPARE = 3  # candidates beyond those wanted, in case int8 has misjudged their order
@@ -69,11 +70,12 @@ class Operand(Struct):
 
     x: FloatRows
     width: int
+    run: int  # words that are summed in registers at a stretch: RUN with short sums, or else all
     codes: CodeRows  # in float32, x itself
     scale: Floats
     balance: Floats
     spread: int
-    scratch: FloatRows  # a row for each share
+    scratch: FloatBlocks  # [shares, ROW_BLOCK, width]
 
     rectified: bool  # x comes from a ReLU, so it is never negative and often zero
     nonzero: IntRows  # if so, the places of each row's other words

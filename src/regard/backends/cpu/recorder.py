@@ -5,7 +5,6 @@ source alone, cross-attention's keys and values included, runs once and not at e
 Activations, gates and residual sums are folded into the linear map before them.
 """
 
-import re
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -63,8 +62,8 @@ class Recorder:
     longest: int  # the most keys that a query may see
 
     def _rows(self, name: str, side: Side, width: int) -> Rows:
-        # No result outlives its layer, so all layers share their buffers.
-        name = re.sub(r"\.\d+", "", name) + ("" if side.other else " of the source")
+        # No result outlives the next one of its kind, so they share a buffer, which stays in the cache.
+        name = f"{'target' if side.other else 'source'} {name.rpartition('.')[2]} {width}"
         return Rows(side, self.workspace.rows(name, len(side.tokens), width), name)
 
     def _amend(self, x: Rows, **changes: Any) -> Rows:
@@ -75,15 +74,16 @@ class Recorder:
 
     def _operand(self, x: Rows, reader: str) -> Operand:
         space, (rows, width), int8 = self.workspace, x.values.shape, self.target.precision == "int8"
-        words, rectified = width // 4 if int8 else width, follows_relu(self.config, reader)
+        words, rectified = self.target.words(width), follows_relu(self.config, reader)
         return Operand(
             x=x.values,
             width=width,
+            run=self.target.run(width),
             codes=space.rows(f"{x.name} codes", rows, words, np.int32) if int8 else x.values,
             scale=space.array(f"{x.name} scale", rows),
             balance=self.packed[f"{reader}.balance"],
             spread=program.spread_of(width),
-            scratch=space.rows(f"scratch {width}", self.shares, width),
+            scratch=space.array(f"scratch {width}", self.shares, program.ROW_BLOCK, width),
             rectified=rectified,
             nonzero=space.rows(f"{x.name} nonzero", rows * rectified, words, np.int32),
             nonzero_count=space.ints(f"{x.name} nonzero count", rows),
@@ -159,7 +159,7 @@ class Recorder:
         if not is_self:
             mask.keys.ops.append((Kind.REMEMBER, memory))
 
-        out, sight = self._rows(name, side, query.values.shape[1]), side.own if is_self else side.other
+        out, sight = self._rows("heads", side, query.values.shape[1]), side.own if is_self else side.other
         assert sight is not None
         op = program.Attend(
             query=query.values,

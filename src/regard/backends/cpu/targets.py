@@ -9,6 +9,7 @@ from typing import Any, Literal
 import numpy as np
 from llvmlite import binding
 
+from regard.backends.cpu.program import RUN
 from regard.errors import UsageError
 from regard.native.library import Build
 
@@ -67,6 +68,12 @@ class Target:
     def stored(self) -> type[np.floating[Any]]:
         """The type of embedding tables, keys and values, which are read far more than computed with."""
         return np.float16 if self.precision == "int8" else np.float32
+
+    def words(self, width: int) -> int:
+        return width // 4 if self.precision == "int8" else width
+
+    def run(self, width: int) -> int:
+        return RUN if self.precision == "int8" and self.instructions.short_sums else self.words(width)
 
     @property
     def build(self) -> Build:

@@ -23,42 +23,44 @@ from regard.backends.cpu.program import RUN, Activation, CodeRows, Codes, Linear
 from regard.native.language import compiled, inlined, local
 from regard.native.structs import FloatRows
 
+NONE, RELU, ADD = Activation.NONE.value, Activation.RELU.value, Merge.ADD.value
+
 LINE = 16  # words in a cache line
 FETCHERS = PANEL // LINE  # how many tiles it takes to fetch a panel, at a line for each word
 SPARSE_SHARE = 0.4  # with fewer nonzero words than this, skipping the zeros is faster
 
 
 @inlined
-def runs_in(count: int) -> int:
-    return count // RUN if SHORT_SUMS else 1
+def runs_in(x: Operand) -> int:
+    return x.width // WORD_ELEMENTS // RUN if SHORT_SUMS else 1
 
 
 @inlined
-def tile(x: CodeRows, panel: CodeRows, count: int, rows: int, ahead: Codes, out: Codes) -> None:
-    """x[:rows] times the panel. Meanwhile it fetches `ahead`, so that the next panel comes from memory unseen."""
-    sums, runs = local(WORD, TILE_SIZE), runs_in(count)
-    weights, length = panel[runs], count // runs
-    if SHORT_SUMS:
-        for cell in range(0, rows * PANEL, LANES):
-            store(out, cell, words(0))
-    for run in range(runs):
+def tile(x: Operand, first: int, rows: int, panel: CodeRows, ahead: Codes, out: Codes) -> None:
+    """Some rows times the panel. Meanwhile it fetches `ahead`, so that the next panel comes from memory unseen."""
+    sums, codes, weights = local(WORD, TILE_SIZE), x.codes[first:], panel[runs_in(x)]
+    for run in range(runs_in(x)):
         for cell in range(0, rows * PANEL, LANES):
             store(sums, cell, load(panel[run], cell % PANEL))
-        for word in range(run * length, (run + 1) * length):
+        for word in range(run * x.run, (run + 1) * x.run):
             prefetch(ahead, word * LINE)
             for row in range(rows):
                 for column in range(0, PANEL, LANES):
                     cell = row * PANEL + column
-                    store(sums, cell, dot(x[row, word], load(weights, word * PANEL + column), load(sums, cell)))
-        for cell in range(0, rows * PANEL, LANES):
-            store(out, cell, load(out, cell) + widen(load(sums, cell)) if SHORT_SUMS else load(sums, cell))
+                    store(sums, cell, dot(codes[row, word], load(weights, word * PANEL + column), load(sums, cell)))
+        if run == 0:
+            for cell in range(0, rows * PANEL, LANES):
+                store(out, cell, widen(load(sums, cell)))
+        else:
+            for cell in range(0, rows * PANEL, LANES):
+                store(out, cell, widen(load(sums, cell)) + load(out, cell))
 
 
 @compiled
-def dense_tile(x: CodeRows, panel: CodeRows, count: int, rows: int, ahead: Codes, out: Codes) -> None:
+def dense_tile(x: Operand, first: int, rows: int, panel: CodeRows, ahead: Codes, out: Codes) -> None:
     for size in range(1, TILE_ROWS + 1):  # unrolled: each size gets a tile of its own
         if rows == size:
-            tile(x, panel, count, size, ahead, out)
+            tile(x, first, size, panel, ahead, out)
 
 
 @compiled
@@ -67,39 +69,48 @@ def sparse_row(x: Operand, row: int, panel: CodeRows, ahead: Codes, out: Codes) 
     sums = local(WORD, PANEL)
     for column in range(0, PANEL, LANES):
         store(sums, column, words(0))
-    codes, nonzero, weights = x.codes[row], x.nonzero[row], panel[runs_in(x.width // WORD_ELEMENTS)]
+    codes, nonzero, weights = x.codes[row], x.nonzero[row], panel[runs_in(x)]
     for index in range(x.nonzero_count[row]):
         word = nonzero[index]
         prefetch(ahead, index * LINE)
         for column in range(0, PANEL, LANES):
             weight, before = load(weights, word * PANEL + column), load(sums, column)
-            store(
-                sums,
-                column,
-                before + widen(dot(codes[word], weight, 0)) if SHORT_SUMS else dot(codes[word], weight, before),
-            )
+            after = before + widen(dot(codes[word], weight, 0)) if SHORT_SUMS else dot(codes[word], weight, before)
+            store(sums, column, after)
     for column in range(0, PANEL, LANES):
         store(out, column, load(sums, column))
 
 
 @inlined
-def finish(
-    op: Linear, first: int, rows: int, start: int, sums: Codes, out: FloatRows, place: int, activation: int
+def finish_as(
+    op: Linear, first: int, rows: int, start: int, sums: Codes, out: FloatRows, place: int, activation: int, merge: int
 ) -> None:
-    """From a tile's sums to its results, at out[first:, place:]: scale, bias, activation and residual."""
     for row in range(first, first + rows):
         scale = op.x.scale[row] if INT8 else np.float32(1)
         for lane in range(0, PANEL, LANES):
             column, y = start + lane, sums_as_floats(load(sums, (row - first) * PANEL + lane)) * scale
             y = activate(fma(y, load(op.scale, column), load(op.bias, column)), activation)
-            if op.merge == Merge.ADD:
+            if merge == ADD:
                 y += load(op.other[row], column)
-            elif op.merge == Merge.MULTIPLY:
+            elif merge != NONE:
                 y *= load(op.other[row], column)
             store(out[row], place + lane, y)
 
 
 @compiled
+def finish(op: Linear, first: int, rows: int, start: int, sums: Codes, out: FloatRows, place: int) -> None:
+    """From a tile's sums to its results, at out[first:, place:]. The common cases get loops with no branches."""
+    if op.activation == NONE and op.merge == NONE:
+        finish_as(op, first, rows, start, sums, out, place, NONE, NONE)
+    elif op.activation == NONE and op.merge == ADD:
+        finish_as(op, first, rows, start, sums, out, place, NONE, ADD)
+    elif op.activation == RELU and op.merge == NONE:
+        finish_as(op, first, rows, start, sums, out, place, RELU, NONE)
+    else:
+        finish_as(op, first, rows, start, sums, out, place, op.activation, op.merge)
+
+
+@inlined
 def is_sparse(x: Operand, rows: int) -> bool:
     if not x.rectified:
         return False
@@ -125,9 +136,6 @@ def linear(op: Linear, rows: int, start: int, stop: int, out: FloatRows, origin:
                     sparse_row(x, row, panel, ahead, sums[(row - first) * PANEL :])
                     fetched += x.nonzero_count[row]
             else:
-                dense_tile(x.codes[first:], panel, count, height, following[fetched * LINE :], sums)
+                dense_tile(x, first, height, panel, following[fetched * LINE :], sums)
                 fetched = min(fetched + count, count * (FETCHERS - 1))
-            if op.activation == Activation.NONE:
-                finish(op, first, height, column, sums, out, column - origin, 0)
-            else:
-                finish(op, first, height, column, sums, out, column - origin, op.activation)
+            finish(op, first, height, column, sums, out, column - origin)

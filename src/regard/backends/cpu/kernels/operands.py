@@ -1,7 +1,5 @@
 """Makes a row ready for a linear map: the kernels' half of what `quantising` describes."""
 
-import math
-
 import numpy as np
 
 from regard.backends.cpu.kernels.functions import ROUNDER
@@ -15,6 +13,7 @@ from regard.backends.cpu.kernels.vectors import (
     largest,
     load,
     maximum,
+    square_root,
     store,
     store_bytes,
 )
@@ -51,7 +50,7 @@ def hadamard(op: Operand, x: Floats, out: Floats, stride: int, radix: int) -> No
                 store(out, start + index * stride, load(held, index * LANES))
 
 
-@compiled
+@inlined
 def scale_for(x: Floats, width: int, steps: int) -> float:
     """The smallest that keeps each code within `steps` of zero, and each short sum from overflowing."""
     highs, norms = floats(0), floats(0)
@@ -61,33 +60,49 @@ def scale_for(x: Floats, width: int, steps: int) -> float:
             high, squares = maximum(high, absolute(load(x, column))), fma(load(x, column), load(x, column), squares)
         squares += beside(squares)
         highs, norms = maximum(highs, high), maximum(norms, squares + across(squares))
-    return float(max(largest(highs) / steps, math.sqrt(largest(norms)) / RUN_NORM if SHORT_SUMS else 0.0, 1e-30))
+    bounds = maximum(highs * (1 / steps), square_root(norms) * (1 / RUN_NORM) if SHORT_SUMS else floats(0))
+    return largest(maximum(bounds, 1e-30))  # type: ignore[no-any-return]
 
 
-@compiled
-def quantise(op: Operand, row: int, x: Floats) -> None:
+@inlined
+def spread(op: Operand, x: Floats, out: Floats) -> None:
     if op.rectified:
-        hadamard(op, op.x[row], x, SPREAD_STRIDE, 1)
-    else:
-        hadamard(op, op.x[row], x, SPREAD_STRIDE, 4)
-        for level in range(1, 5):  # unrolled: each radix gets code of its own
-            if op.spread == 4 << level:
-                hadamard(op, x, x, 4 * SPREAD_STRIDE, 1 << level)
+        hadamard(op, x, out, SPREAD_STRIDE, 1)
+        return
+    hadamard(op, x, out, SPREAD_STRIDE, 4)
+    for level in range(1, 5):  # unrolled: each radix gets code of its own
+        if op.spread == 4 << level:
+            hadamard(op, out, out, 4 * SPREAD_STRIDE, 1 << level)
 
-    scale = scale_for(x, op.width, 255 if op.rectified and not SIGNED else 127)
-    zero, codes = 0 if op.rectified or SIGNED else 128, op.codes[row]
+
+@inlined
+def round_to_codes(op: Operand, x: Floats, row: int) -> None:
+    codes, factor = op.codes[row], np.float32(1) / op.scale[row]
+    zero = ROUNDER + (0 if op.rectified or SIGNED else 128)
     for column in range(0, op.width, LANES):
-        store_bytes(codes, column // WORD_ELEMENTS, bits_of(fma(load(x, column), 1 / scale, ROUNDER + zero)))
-    op.scale[row] = scale
+        store_bytes(codes, column // WORD_ELEMENTS, bits_of(fma(load(x, column), factor, zero)))
+
+
+@inlined
+def list_nonzero(op: Operand, row: int) -> None:
+    codes, nonzero, count = op.codes[row], op.nonzero[row], 0
+    for word in range(op.width // WORD_ELEMENTS):
+        nonzero[count] = word
+        count += codes[word] != 0
+    op.nonzero_count[row] = count
 
 
 @compiled
-def prepare(op: Operand, row: int, share: int) -> None:
+def prepare(op: Operand, first: int, stop: int, share: int) -> None:
+    """Up to ROW_BLOCK rows, stage by stage: a row's stages wait on each other, but the rows can overlap."""
     if INT8:
-        quantise(op, row, op.scratch[share])
+        scratch = op.scratch[share]
+        for row in range(first, stop):
+            spread(op, op.x[row], scratch[row - first])
+        for row in range(first, stop):
+            op.scale[row] = scale_for(scratch[row - first], op.width, 255 if op.rectified and not SIGNED else 127)
+        for row in range(first, stop):
+            round_to_codes(op, scratch[row - first], row)
     if op.rectified:
-        codes, nonzero, count = op.codes[row], op.nonzero[row], 0
-        for word in range(op.width // WORD_ELEMENTS):
-            nonzero[count] = word
-            count += codes[word] != 0
-        op.nonzero_count[row] = count
+        for row in range(first, stop):
+            list_nonzero(op, row)

@@ -68,6 +68,6 @@ def _widen(b: Any, sums: Any) -> Any:
 PRODUCTS = {"avx512vnni": _avx512vnni, "avxvnni": _avxvnni, "avx2": _avx2, "armdot": _armdot}
 
 dot = lanewise(_dot, INTS) if INT8 else fma
-widen = lanewise(_widen, INTS)  # short sums, to ordinary ones
 words = ints if INT8 else floats
+widen = lanewise(_widen, INTS) if SHORT_SUMS else words  # to ordinary sums
 sums_as_floats = to_floats if INT8 else floats

@@ -22,6 +22,7 @@ from regard.backends.cpu.program import (
     JOB_SHARES,
     MAX_TEAM,
     PRESENT,
+    ROW_BLOCK,
     STATE,
     Attend,
     Embed,
@@ -79,18 +80,20 @@ def perform(kind: int, address: int, rows: int, share: int, shares: int) -> None
         if share == 0:
             as_project(address).shares[0] = shares
         scan(as_project(address), rows, first, stop, share)
-    else:
+    elif kind == Kind.EMBED:
         for row in range(first, stop):
+            embed(as_embed(address), row)
+    elif kind == Kind.CHOOSE:
+        for row in range(first, stop):
+            choose(as_project(address), row)
+    else:
+        operand = as_norm(address).operand if kind == Kind.NORM else address
+        for block in range(first, stop, ROW_BLOCK):
+            end = min(block + ROW_BLOCK, stop)
             if kind == Kind.NORM:
-                norm(as_norm(address), row)
-                if as_norm(address).operand:
-                    prepare(as_operand(as_norm(address).operand), row, share)
-            elif kind == Kind.PREPARE:
-                prepare(as_operand(address), row, share)
-            elif kind == Kind.EMBED:
-                embed(as_embed(address), row)
-            else:
-                choose(as_project(address), row)
+                norm(as_norm(address), block, end)
+            if operand:
+                prepare(as_operand(operand), block, end, share)
 
 
 @compiled

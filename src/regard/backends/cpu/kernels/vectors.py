@@ -115,6 +115,7 @@ from_bits = lanewise(lambda b, x: b.bitcast(x, F32S), INTS, FLOATS)
 
 fma = lanewise(lambda b, x, y, z: call(b, f"llvm.fmuladd.v{LANES}f32", F32S, x, y, z))
 absolute = lanewise(lambda b, x: call(b, f"llvm.fabs.v{LANES}f32", F32S, x))
+square_root = lanewise(lambda b, x: call(b, f"llvm.sqrt.v{LANES}f32", F32S, x))
 maximum, minimum = lanewise(_larger), lanewise(_smaller)
 where_below = lanewise(lambda b, x, bound, then, otherwise: b.select(b.fcmp_ordered("<", x, bound), then, otherwise))
 lanes_above = lanewise(_above, FLOATS, types.int64)  # as a mask of bits
