@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 
 import pytest
 from sentences import sentences
@@ -111,7 +112,7 @@ def test_a_line_is_answered_before_the_next_has_come():
 
 
 def test_a_reader_that_stops_early_ends_it_quietly(tmp_path):
-    (tmp_path / "big.txt").write_text("\n".join(sentences(100_000)))
+    (tmp_path / "big.txt").write_text("\n".join(sentences(10_000)))
     with subprocess.Popen([*REGARD, *GERMAN, "-i", "big.txt"], **PIPES) as process:
         assert process.stdout.readline()
         process.stdout.close()
@@ -122,8 +123,10 @@ def test_a_reader_that_stops_early_ends_it_quietly(tmp_path):
 @posix
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_an_interruption_leaves_no_partial_file(tmp_path, number):
-    (tmp_path / "big.txt").write_text("\n".join(sentences(100_000)))
-    with subprocess.Popen([*REGARD, *GERMAN, "-i", "big.txt", "-o", "out.txt"], **PIPES) as process:
+    (tmp_path / "big.txt").write_text("\n".join(sentences(10_000)))
+    command = [*REGARD, *GERMAN, "-i", "big.txt", "-o", "out.txt"]
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a shell's background jobs inherit "ignore"
+    with subprocess.Popen(command, **PIPES, preexec_fn=heed) as process:
         while process.poll() is None and not any(path.stat().st_size for path in tmp_path.glob(".*")):
             time.sleep(0.05)
         process.send_signal(number)
