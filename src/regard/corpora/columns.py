@@ -1,0 +1,128 @@
+"""Finds a table's header, and the two columns that hold its sentences."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from os.path import commonprefix
+
+from regard.corpora.choosing import choose
+from regard.corpora.identifying import identify
+from regard.corpora.naming import Languages, code_of, language_in
+from regard.corpora.rows import Row
+from regard.errors import InputError
+
+TITLE_ROWS = 10  # at most, above a header
+
+_ROLES = {
+    **dict.fromkeys(("source", "src", "original", "input", "quelle", "quelltext", "ausgangstext", "origen"), 0),
+    **dict.fromkeys(("target", "tgt", "trg", "translation", "translated", "output", "reference"), 1),
+    **dict.fromkeys(("ziel", "zieltext", "übersetzung", "cible", "traduction", "destino", "traducción"), 1),
+}
+_FILLERS = {"text", "texts", "sentence", "sentences", "segment", "phrase", "phrases", "word", "words", "term"}
+_WORDS = {"Am", "An", "As", "Be", "Da", "He", "Hi", "Ja", "My", "Ne", "No", "Or", "Si", "So", "To"}  # and codes
+_NUMBERING = {"id", "no", "nr", "sl", "sr"}  # also codes
+_DATUM = re.compile(r"[\W\d_]*|(?=\S*(?:[\d_/@]|\w\.\w))[!-~]+|[\d\W]+[TZ\d\W]*|true|false", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Label:
+    column: int
+    language: str | None
+    role: int | None  # 0 for the source, 1 for the target
+
+
+def find_header(rows: Sequence[Row], wanted: Languages) -> tuple[int, list[Label]] | None:
+    """The header's place among the first rows, and the columns that it names."""
+    for place, (line, cells) in enumerate(rows[: TITLE_ROWS + 1]):
+        labels = [label for column, cell in enumerate(cells) if (label := _label(column, cell, wanted))]
+        if len(labels) > 2:
+            below = [row for _, row in rows[place + 1 :]]
+            labels = [
+                label
+                for label in labels
+                if cells[label.column].strip().lower() not in _NUMBERING or _is_text(_column(below, label.column))
+            ]
+        if len({label.language or label.role for label in labels}) < 2:
+            continue
+        # Further down, a row such as "it, es" is more likely two words than two codes.
+        set_apart = all(len(above) != len(cells) or sum(map(bool, above)) < 2 for _, above in rows[:place])
+        if set_apart or line > rows[place - 1][0] + 1 or all(len(cells[label.column]) > 3 for label in labels):
+            return place, labels
+    return None
+
+
+def by_labels(name: str, labels: Sequence[Label], wanted: Languages) -> tuple[Label, Label]:
+    """The source's column and the target's."""
+    named = [label for label in labels if label.language]
+    if len(named) < 2:
+        with_role = [label for label in labels if label.role is not None]
+        labels = with_role if len(with_role) > 1 else labels
+        if len(labels) > 2:
+            raise _ambiguous(name, [label.column for label in labels])
+        first, second = labels
+        return (second, first) if first.role == 1 or second.role == 0 else (first, second)
+
+    offered = [str(label.language) for label in named]
+    usual = next((label.language for label in named if label.role == 0), None)
+    source, to = ([label for label in named if label.language == tag] for tag in choose(name, offered, wanted, usual))
+    if len(source) > 1 or len(to) > 1:
+        raise _ambiguous(name, sorted(label.column for label in source + to))
+    return source[0], to[0]
+
+
+def by_content(name: str, rows: Sequence[list[str]], wanted: Languages) -> tuple[Label, Label]:
+    """The same, for a table without a header."""
+    cells = {column: _column(rows, column) for column in range(max(map(len, rows)))}
+    columns = list(cells)
+    for test in (any, _is_text, _is_varied):
+        if len(passed := [column for column in columns if test(cells[column])]) >= 2:
+            columns = passed
+    if len(columns) == 2:
+        return Label(columns[0], None, None), Label(columns[1], None, None)
+    if all(wanted):
+        found = [Label(column, identify(cells[column]), None) for column in columns]
+        source, to = ([label for label in found if label.language == code_of(str(tag))] for tag in wanted)
+        if len(source) == len(to) == 1 and source != to:
+            return source[0], to[0]
+    raise _ambiguous(name, columns)
+
+
+def _label(column: int, cell: str, wanted: Languages) -> Label | None:
+    if len(cell) > 50 or cell.strip() in _WORDS or cell.rstrip().endswith((".", "!", "?")):
+        return None
+    words = re.findall(r"[^\s_.:/#()\[\]-]+", re.sub("(?<=[a-z])(?=[A-Z][a-z])", " ", cell))
+    role = next((_ROLES[word.lower()] for word in words if word.lower() in _ROLES), None)
+    rest = [word for word in words if word.lower() not in _ROLES and word.lower() not in _FILLERS]
+    if not rest:
+        return Label(column, None, role or 0) if words else None
+    language = language_in("-".join(rest), wanted)
+    if language is None and (qualified := re.fullmatch(r"\s*(\w+) ?\(([\w ,-]+)\)\s*", cell)):  # French (Canada)
+        language = language_in(qualified[1], wanted)
+    if language is None or (len(rest) > 1 and role is not None and rest[-1].lower() in _NUMBERING):
+        return None
+    if rest[0].lower() in _NUMBERING and len(words) > len(rest):  # source_id, sentence no
+        return None
+    return Label(column, language, role)
+
+
+def _column(rows: Sequence[list[str]], column: int) -> list[str]:
+    return [row[column].strip() if column < len(row) else "" for row in rows]
+
+
+def _is_text(cells: Sequence[str]) -> bool:
+    """Not mostly blanks, numbers, dates, keys or addresses."""
+    return 2 * sum(not _DATUM.fullmatch(cell[:200]) for cell in cells) > len(cells)
+
+
+def _is_varied(cells: Sequence[str]) -> bool:
+    """Not a few categories, or a formula such as an attribution."""
+    filled = list(filter(None, cells))
+    formula = len(filled) > 1 and len(commonprefix(filled)) >= min(12, *map(len, filled))
+    return not formula and len(set(filled)) > min(len(filled) // 4, 50)
+
+
+def _ambiguous(name: str, columns: Sequence[int]) -> InputError:
+    return InputError(
+        f"Columns {', '.join(str(column + 1) for column in columns)} of {name} could each hold the sentences. "
+        "Name just two of them source and target, or by their languages, in a header row."
+    )

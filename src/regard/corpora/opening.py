@@ -1,0 +1,91 @@
+"""Picks the reader for the files, and settles the languages and their order."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+from regard.checkpoints import languages
+from regard.corpora import naming
+from regard.corpora.aligned import open_aligned
+from regard.corpora.corpus import Corpus
+from regard.corpora.identifying import identify
+from regard.corpora.naming import Languages, code_of
+from regard.corpora.reading import File
+from regard.corpora.tables import open_table
+from regard.corpora.tmx import open_tmx
+from regard.errors import InputError, UsageError
+
+SAMPLE = 2000  # pairs whose text shows the languages
+
+_PACKED = {".7z", ".bz2", ".rar", ".tar", ".tgz", ".xz", ".zip", ".zst"}
+_FOREIGN = {".docx", ".json", ".jsonl", ".ods", ".parquet", ".pdf", ".xls", ".xlsx"}
+
+
+def open_corpus(
+    files: Sequence[str | os.PathLike[str]], source: str | None = None, to: str | None = None, encoding: str = "utf-8"
+) -> Corpus:
+    """Two aligned files, or one TSV, CSV or TMX file, each gzipped or not."""
+    wanted = source or None, to or None
+    source, to = (languages.known(language) if language else None for language in wanted)
+    opened = _open(files, encoding)
+    if len(opened) == 2:
+        corpus = open_aligned(*opened)
+    else:
+        corpus = (open_tmx if opened[0].suffix in (".tmx", ".xml") else open_table)(opened[0], wanted)
+    if not any(a.strip() or b.strip() for a, b in corpus.pairs()):
+        raise InputError(f"There is no text in {corpus.name}.")
+
+    if not (corpus.source and corpus.to):  # or else the reader has put them in order
+        first, second = _guess(corpus, opened, wanted)
+        corpus = replace(corpus, source=first, to=second)
+        if _agreement(wanted, (second, first)) > _agreement(wanted, (first, second)):
+            corpus = corpus.swapped()
+    first, second = _codes((corpus.source, corpus.to))
+    return replace(corpus, source=source or first, to=to or second)
+
+
+def _open(paths: Sequence[str | os.PathLike[str]], encoding: str) -> list[File]:
+    if isinstance(paths, str | os.PathLike) or len(paths) not in (1, 2):
+        raise UsageError("A corpus is a list of two aligned files, or of one TSV, CSV or TMX file.")
+    try:
+        "".encode(encoding)
+    except (LookupError, ValueError):
+        raise UsageError(f"There is no encoding {encoding!r}. Common ones are utf-8, utf-16 and cp1252.") from None
+    files = [File(Path(path), encoding) for path in paths]
+    for file in files:
+        if file.suffix in _PACKED:
+            raise InputError(f"{file} is packed, and regard reads only gzip. Unpack it first.")
+        if file.suffix in _FOREIGN:
+            raise InputError(f"regard doesn't read {file.suffix} files such as {file}. Save it as TSV, CSV or TMX.")
+        if file.suffix in (".csv", ".tmx", ".tsv") and len(files) == 2:
+            raise UsageError(f"{file} is a corpus by itself. Give it alone, or give two plain files of aligned lines.")
+    return files
+
+
+def _guess(corpus: Corpus, files: Sequence[File], wanted: Languages) -> Languages:
+    """The languages of a corpus that doesn't declare both."""
+    named = naming.of_two_files(files[0], files[1], wanted) if len(files) == 2 else naming.of_one_file(files[0], wanted)
+    if len(files) == 2 and all(named):
+        return named
+    sample = list(islice(corpus.pairs(), SAMPLE))
+    sample = sample[:: max(1, len(sample) // 200)]
+    found = identify(a for a, _ in sample), identify(b for _, b in sample)
+    # A name such as deu-eng.tsv needn't follow the order of the columns.
+    if len(files) == 1 and _agreement(named, (found[1], found[0])) > _agreement(named, found):
+        named = found if all(found) else (named[1], named[0])
+    return corpus.source or named[0] or found[0], corpus.to or named[1] or found[1]
+
+
+def _agreement(these: Languages, those: Languages) -> int:
+    """How many sides have the same language, counting twice those with the same region too."""
+    return sum(
+        (code_of(this) == code_of(that)) + (this.lower().replace("_", "-") == that.lower())
+        for this, that in zip(these, those, strict=True)
+        if this and that
+    )
+
+
+def _codes(tags: Languages) -> Languages:
+    return code_of(tags[0]) if tags[0] else None, code_of(tags[1]) if tags[1] else None

@@ -1,0 +1,91 @@
+"""A corpus file, gzipped or not, as bytes, text or lines."""
+
+import codecs
+import gzip
+import stat
+import zlib
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+
+from regard.errors import InputError
+
+BLOCK_BYTES = 1 << 18
+LONGEST_LINE = 1_000_000  # characters
+
+
+class File:
+    def __init__(self, path: Path, encoding: str) -> None:
+        self.path, self.encoding = path, encoding
+        self.name = path.stem if path.suffix.lower() == ".gz" else path.name
+        self.suffix = Path(self.name).suffix.lower()
+        self._version = self._look()
+
+    def __str__(self) -> str:
+        return str(self.path)
+
+    def blocks(self) -> Iterator[bytes]:
+        if self._look() != self._version:
+            raise InputError(f"{self} changed while regard was using it. Run the command again.")
+        try:
+            with self.path.open("rb") as file:
+                stream = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
+                while block := stream.read(BLOCK_BYTES):
+                    yield block
+        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+            raise InputError(f"{self} is a damaged or truncated gzip file. Download or copy it again.") from error
+        except OSError as error:
+            raise InputError(f"Can't read {self}: {error.strerror}.") from error
+
+    def texts(self) -> Iterator[str]:
+        decoder = codecs.getincrementaldecoder(self.encoding)()
+        line = 1
+        for block in chain(self.blocks(), [b""]):
+            try:
+                text = decoder.decode(block, final=not block)
+                if "\0" in text:  # valid, but the mark of UTF-16, or of a file that isn't text
+                    line += text.count("\n", 0, text.index("\0"))
+                    raise UnicodeError
+            except UnicodeError as error:
+                if isinstance(error, UnicodeDecodeError):
+                    line += error.object[: error.start].decode(self.encoding, "ignore").count("\n")
+                raise InputError(
+                    f"{self} isn't {self.encoding} text at line {line:,}. "
+                    "Name its --encoding, such as cp1252 or utf-16."
+                ) from error
+            line += text.count("\n")
+            yield text
+
+    def lines(self) -> Iterator[str]:
+        """Without endings or byte-order marks. A lone CR ends a line only where no LF does, as on old Macs."""
+        return chain.from_iterable(self._batches())
+
+    def _batches(self) -> Iterator[list[str]]:
+        ending, unfinished, done = "", "", 0
+        for text in self.texts():
+            ending = ending or ("\r" if "\r" in text and "\n" not in text else "\n")
+            text = unfinished + text
+            *lines, unfinished = parts = text.split(ending)
+            if max(map(len, parts)) > LONGEST_LINE:  # only the first can be: it alone spans blocks
+                raise InputError(
+                    f"{self} has over {LONGEST_LINE:,} characters in line {done + 1:,}. Put one sentence on each line."
+                )
+            done += len(lines)
+            yield list(map(_bare, lines)) if "\r" in text or "\ufeff" in text else lines
+        if last := _bare(unfinished):
+            yield [last]
+
+    def _look(self) -> tuple[int, int]:
+        try:
+            status = self.path.stat()
+        except OSError as error:
+            raise InputError(f"Can't read {self}: {error.strerror}. Check the path.") from error
+        if stat.S_ISDIR(status.st_mode):
+            raise InputError(f"{self} is a folder. Name two aligned files, or one TSV, CSV or TMX file.")
+        if not stat.S_ISREG(status.st_mode):
+            raise InputError(f"{self} is a pipe or a device, and a corpus is read more than once. Save it as a file.")
+        return status.st_size, status.st_mtime_ns
+
+
+def _bare(line: str) -> str:
+    return line.rstrip("\r").lstrip("\ufeff")  # joined files have a mark where each began

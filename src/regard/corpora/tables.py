@@ -1,0 +1,56 @@
+"""A TSV or CSV file with a pair in each row."""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+
+from regard.corpora.columns import by_content, by_labels, find_header
+from regard.corpora.corpus import Corpus, Pair
+from regard.corpora.naming import Languages
+from regard.corpora.reading import File
+from regard.corpora.rows import SAMPLE, Row, Rows
+from regard.errors import InputError
+
+
+def open_table(file: File, wanted: Languages) -> Corpus:
+    rows = Rows(file)
+    sample = list(islice(rows, SAMPLE))
+    if found := find_header(sample, wanted):
+        start, header = found[0] + 1, sample[found[0]][1]
+    else:
+        start, header = next((place for place, (_, cells) in enumerate(sample) if len(cells) > 1), len(sample)), []
+    body = sample[start:]
+    if not body:
+        raise InputError(f"{file} has no row with a sentence and its translation.")
+    width = _width(body, header, rows.separator)
+
+    def filled(row: Row) -> list[str]:
+        line, cells = row
+        # A stray comma shifts the cells after it, even empty ones. Tabs are seldom stray, and often trimmed.
+        if any(map(str.strip, cells[width:])) if rows.separator == "\t" else len(cells) not in (1, width):
+            raise InputError(
+                f"{file} has {len(cells)} columns in line {line:,}, but {width} elsewhere, so its pair is unclear. "
+                f"If a sentence holds a {rows.separator!r}, remove that or put the sentence in quotes."
+            )
+        return (cells + [""] * width)[:width]
+
+    table = list(map(filled, body))
+    source, to = by_labels(str(file), found[1], wanted) if found else by_content(str(file), table, wanted)
+
+    def pairs() -> Iterator[Pair]:
+        for row in islice(rows, start, None):
+            if row[1] != header:  # joined files repeat it
+                cells = row[1] if len(row[1]) == width else filled(row)
+                yield cells[source.column], cells[to.column]
+
+    return Corpus(str(file), source.language, to.language, pairs)
+
+
+def _width(body: list[Row], header: list[str], separator: str) -> int:
+    counts = Counter(len(cells) for _, cells in body if len(cells) > 1)
+    usual = max(sorted(counts), key=counts.__getitem__, default=2)
+    if not header:
+        return usual
+    # Some programs end each row but the header with a separator.
+    padded = usual > len(header) and not any(any(cells[len(header) :]) for _, cells in body)
+    return usual if padded and len(counts) == 1 else len(header)
