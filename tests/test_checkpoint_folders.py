@@ -123,7 +123,7 @@ def test_a_missing_file_is_named(zoo, tmp_path, file, message):
     folder = copy(zoo("marian_separate"), tmp_path)
     (folder / file).unlink()
     with pytest.raises(CheckpointError, match=message):
-        open_checkpoint(folder)
+        open_checkpoint(folder).weights()
 
 
 def test_a_checkpoint_can_be_sent_to_another_process(zoo):

@@ -62,7 +62,7 @@ def test_real_checkpoints_compute_what_transformers_does(model):
 @pytest.mark.parametrize("name", BUILDERS)
 def test_the_table_of_names_is_one_to_one(zoo, name):
     checkpoint = open_checkpoint(zoo(name))
-    stored = [checkpoint._family.stored_name(checkpoint.config, ours) for ours in shapes(checkpoint.config)]
+    stored = [checkpoint.family.stored_name(checkpoint.config, ours) for ours in shapes(checkpoint.config)]
     assert len(set(stored)) == len(stored)
     assert set(stored) <= oracle(zoo(name)).state_dict().keys()
 

@@ -25,33 +25,39 @@ def open_checkpoint(model: str | os.PathLike[str]) -> "Checkpoint":
 class Checkpoint:
     def __init__(self, folder: Folder) -> None:
         self.name, self.path = folder.name, folder.path
-        self._folder, self._family = folder, family_of(folder)
-        self._options = self._family.defaults | folder.json(CONFIG)
+        self.folder, self.family = folder, family_of(folder)
+        self.options = self.family.defaults | folder.json(CONFIG)
         with folder.reading(CONFIG):
-            self.config = _checked(self._family.config(self._options))
+            self.config = _checked(self.family.config(self.options))
         with folder.reading(GENERATION_CONFIG if folder.has(GENERATION_CONFIG) else CONFIG):
-            self._generation = generation_options(folder, self._options)
+            self._generation = generation_options(folder, self.options)
             self.settings = read_settings(self.name, self._generation, self.config.decoder.vocabulary)
-        self.fingerprint = self._fingerprint()
         self.tokenizer = self._tokenizer()
         with folder.reading(CONFIG):
-            self._repertoire = self._family.repertoire(folder, self._options, self.tokenizer)
+            repertoire = self.family.repertoire(folder, self.options, self.tokenizer)
+            self.repertoire = repertoire.with_recorded_pair(folder.optional_json(TOKENIZER_CONFIG))
 
     def __reduce__(self) -> tuple[type["Checkpoint"], tuple[Folder]]:
         """A spawned child opens the same folder again."""
-        return Checkpoint, (self._folder,)
+        return Checkpoint, (self.folder,)
 
     def weights(self) -> Weights:
         """Checks every tensor's name and shape. The values are read one parameter at a time, on demand."""
-        return StoredWeights(self._folder, self._family, self._options, self.config)
+        return StoredWeights(self.folder, self.family, self.options, self.config)
+
+    @property
+    def frozen_token(self) -> int | None:
+        """The token whose embedding training must leave as it is: in a new model, at zero."""
+        return self.settings.start if self.family.starts_from_zero else None
 
     def task(self, source: str | None = None, to: str | None = None) -> Task:
         """How to translate one pair. Either language may be None where the model leaves no choice."""
-        source_code, target_code = self._repertoire.choose(self.name, source, to)
-        with self._folder.reading(CONFIG):
-            cue = self._repertoire.cue(source_code, target_code)
+        source_code, target_code = self.repertoire.choose(self.name, source, to)
+        with self.folder.reading(CONFIG):
+            cue = self.repertoire.cue(source_code, target_code)
             settings = read_settings(self.name, self._generation | cue.generation, self.config.decoder.vocabulary)
-        source, to = source_code or source, target_code or to
+        source = source_code or source or self.repertoire.usual_source
+        to = target_code or to or self.repertoire.usual_target
         return Task(
             source=languages.plain(source) if source else None,
             to=languages.plain(to) if to else None,
@@ -62,20 +68,21 @@ class Checkpoint:
         )
 
     def _tokenizer(self) -> Tokenizer:
-        files = self._family.choose_tokenizer_files(self.name, self._folder.has)
-        with self._folder.reading(TOKENIZER_CONFIG if self._folder.has(TOKENIZER_CONFIG) else files[0]):
-            tokenizer = self._family.tokenizer(self._folder)
+        files = self.family.choose_tokenizer_files(self.name, self.folder.has)
+        with self.folder.reading(TOKENIZER_CONFIG if self.folder.has(TOKENIZER_CONFIG) else files[0]):
+            tokenizer = self.family.tokenizer(self.folder)
         return replace(
             tokenizer,
             source=tokenizer.source.fitted(self.name, self.config.encoder.vocabulary),
             target=tokenizer.target.fitted(self.name, self.config.decoder.vocabulary),
         )
 
-    def _fingerprint(self) -> str:
+    @property
+    def fingerprint(self) -> str:
         """Changes whenever the weights may have, without reading them."""
-        facts: list[object] = [self.config, self._family.tied(self._options)]
-        for file in weight_files(self._folder):
-            with self._folder.reading(file) as path:
+        facts: list[object] = [self.config, self.family.tied(self.options)]
+        for file in weight_files(self.folder):
+            with self.folder.reading(file) as path:
                 status = path.stat()
                 facts += [path.resolve(), status.st_ino, status.st_size, status.st_mtime_ns]
         return hashlib.sha256(repr(facts).encode()).hexdigest()[:32]

@@ -38,6 +38,20 @@ def tied_tables(options: Json) -> tuple[str, ...]:
     return (*EMBEDDINGS, PROJECTION) if options.get("tie_word_embeddings", True) else EMBEDDINGS
 
 
+@dataclass(frozen=True)
+class Design:
+    """A model that is yet to be trained."""
+
+    d_model: int
+    d_ff: int
+    heads: int
+    encoder_layers: int
+    decoder_layers: int
+    positions: int
+    dropout: float
+    ids: Mapping[str, int]  # of the vocabulary's pieces
+
+
 @dataclass(frozen=True, kw_only=True)
 class Family:
     """`options` is config.json, laid over the family's defaults."""
@@ -55,6 +69,10 @@ class Family:
     tokenizer_files: tuple[tuple[str, ...], ...]  # any one of these sets will do; the first is preferred
     tokenizer: Callable[[Folder], Tokenizer]
     repertoire: Callable[[Folder, Json, Tokenizer], Repertoire] = lambda *_: Repertoire()
+
+    describe: Callable[[Design], Json] | None = None  # the family's part of a new model's config.json
+    add_pair: Callable[[Json, Repertoire, str, str], Json] | None = None  # changes to it, to fine-tune on a new pair
+    starts_from_zero: bool = False  # other engines assume that the start token's embedding is zero
 
     def stored_name(self, config: Config, name: str) -> str:
         """What `transformers` calls one of our parameters, for loading and saving alike."""
@@ -77,5 +95,9 @@ def family_of(folder: Folder) -> Family:
     if kind not in known:
         found = f"is a {kind!r} model, which regard doesn't run" if kind else f"has no model_type in its {CONFIG}"
         raise CheckpointError(f"{folder.name} {found}. Give a model of one of these types: {', '.join(known)}.")
+    return family_named(kind)
+
+
+def family_named(kind: str) -> Family:
     family: Family = import_module(f"{families.__name__}.{kind}").FAMILY
     return family

@@ -33,6 +33,11 @@ def known(language: str) -> str:
     return _code(parsed)
 
 
+def english_name(language: str) -> str:
+    parsed = _parse(language)
+    return parsed.language_name("en") if parsed else language
+
+
 def match(language: str, codes: Collection[str]) -> str | None:
     """The code for the same language; of several, the one nearest in script and region."""
     if language in codes:

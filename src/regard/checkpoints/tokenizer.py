@@ -28,9 +28,10 @@ class Side:
             raise CheckpointError(f"The model has no token {piece}. Use the tokenizer files that came with it.")
         return token
 
-    def encode(self, texts: Sequence[str], literal: bool = False) -> list[list[int]]:
+    def encode(self, texts: Sequence[str], literal: bool = False, bulk: bool = False) -> list[list[int]]:
         encode = self.vocabulary.encode_literally if literal else self.vocabulary.encode
-        encoded = [[*self.before, *encode(text), *self.after] for text in texts]
+        bare = self.vocabulary.encode_in_bulk(texts) if literal and bulk else map(encode, texts)
+        encoded = [[*self.before, *ids, *self.after] for ids in bare]
         if self.rows is not None and self.vocabulary.size > self.rows:
             highest = max((max(ids, default=0) for ids in encoded), default=0)
             if highest >= self.rows:

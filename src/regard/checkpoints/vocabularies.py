@@ -1,7 +1,7 @@
 """Text to ids and back, for one side of a model, in either of the two libraries that checkpoints use.
 
-Both are called for one text at a time: their batch calls start thread pools, which would compete
-with the engine's threads and don't survive a fork. Neither is changed after loading.
+Except for training, both are called for one text at a time: their batch calls start thread pools, which
+would compete with the engine's threads and don't survive a fork. Neither is changed after loading.
 """
 
 import re
@@ -13,6 +13,7 @@ from regard.checkpoints.folder import ADDED_TOKENS, TOKENIZER_CONFIG, Folder, Js
 TOKENIZER_JSON = "tokenizer.json"
 UNKNOWN = "<unk>"
 END = "</s>"
+PAD = "<pad>"
 
 
 class Vocabulary(Protocol):
@@ -25,6 +26,9 @@ class Vocabulary(Protocol):
 
     def encode_literally(self, text: str) -> list[int]:
         """The names of special tokens are text like any other."""
+
+    def encode_in_bulk(self, texts: Sequence[str]) -> list[list[int]]:
+        """`encode_literally` for each text, on the library's own threads."""
 
     def decode(self, ids: Sequence[int]) -> str:
         """Leaves out special tokens, and the spare ids with which tables are padded."""
@@ -49,6 +53,9 @@ class _WholeWords:
         self._ids = ids
         longest_first = sorted(ids, key=len, reverse=True)
         self._pattern = re.compile(f"({'|'.join(map(re.escape, longest_first)) or '(?!)'})")
+
+    def occur_in(self, text: str) -> bool:
+        return bool(self._ids and self._pattern.search(text))
 
     def encode(self, text: str, encode_rest: Callable[[str], Iterable[int]]) -> list[int]:
         ids: list[int] = []
@@ -77,14 +84,22 @@ class Pipeline:
         import tokenizers
 
         with folder.reading(TOKENIZER_JSON) as path:
-            return cls(tokenizers.Tokenizer.from_file(str(path)))
+            backend = tokenizers.Tokenizer.from_file(str(path))
+            backend.encode_special_tokens = bool(folder.optional_json(TOKENIZER_CONFIG).get("split_special_tokens"))
+            return cls(backend)
 
     def encode(self, text: str) -> list[int]:
         ids: list[int] = self.backend.encode(text, add_special_tokens=False).ids
         return ids
 
     def encode_literally(self, text: str) -> list[int]:
-        ids = self.encode(text)
+        return self._made_literal(text, self.encode(text))
+
+    def encode_in_bulk(self, texts: Sequence[str]) -> list[list[int]]:
+        encodings = self.backend.encode_batch_fast(list(texts), add_special_tokens=False)
+        return [self._made_literal(text, encoding.ids) for text, encoding in zip(texts, encodings, strict=True)]
+
+    def _made_literal(self, text: str, ids: list[int]) -> list[int]:
         if self._markers.isdisjoint(ids) and UNKNOWN not in text:
             return ids
         return self._words.encode(text, self._encode_by_stages)
@@ -160,13 +175,22 @@ class Pieces:
     def encode_literally(self, text: str) -> list[int]:
         return self._words.encode(text, self._cut)
 
+    def encode_in_bulk(self, texts: Sequence[str]) -> list[list[int]]:
+        return [
+            self.encode_literally(text) if self._words.occur_in(text) else self._number(pieces)
+            for text, pieces in zip(texts, self.model.encode(list(texts), out_type=str), strict=True)
+        ]
+
     def encode_between_special(self, text: str) -> list[int]:
         """For a family to override, if it has markup of its own."""
         return self._cut(text)
 
     def _cut(self, text: str) -> list[int]:
+        return self._number(self.model.encode(text, out_type=str))
+
+    def _number(self, pieces: list[str]) -> list[int]:
         unknown = self.ids[UNKNOWN]
-        return [self.ids.get(piece, unknown) for piece in self.model.encode(text, out_type=str)]
+        return [self.ids.get(piece, unknown) for piece in pieces]
 
     def decode(self, ids: Sequence[int]) -> str:
         return self.join([self._pieces[id] for id in ids if id in self._pieces and id not in self.special])

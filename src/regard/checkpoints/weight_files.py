@@ -7,8 +7,9 @@ from regard.checkpoints.folder import Folder
 from regard.checkpoints.tensors import StoredTensor, index_safetensors
 from regard.errors import CheckpointError
 
+SAFETENSORS = "model.safetensors"
 _INDEX = ".index.json"
-_ENTRIES = [name + suffix for name in ("model.safetensors", "pytorch_model.bin") for suffix in ("", _INDEX)]
+_ENTRIES = [name + suffix for name in (SAFETENSORS, "pytorch_model.bin") for suffix in ("", _INDEX)]
 
 
 def entry_file(model: str, has: Callable[[str], bool]) -> str:

@@ -16,7 +16,7 @@ from regard.errors import CheckpointError
 from regard.parameters import Floats, shapes
 from regard.positions import position_vectors
 
-_LOGIT_BIAS = "decoder.logits.bias"  # stored as one row, and often left out when it is zero
+LOGIT_BIAS = "decoder.logits.bias"  # stored as one row, and often left out when it is zero
 
 
 class StoredWeights:
@@ -39,7 +39,7 @@ class StoredWeights:
                 if table := stored.pop(stored_name(f"{name}.weight"), None):
                     self._check_sinusoids(config, name, table)
 
-        missing = self._shapes.keys() - self._tensors.keys() - {_LOGIT_BIAS}
+        missing = self._shapes.keys() - self._tensors.keys() - {LOGIT_BIAS}
         self._refuse("lacks", [stored_name(name) for name in missing])
         self._refuse("has unexpected", [key for key in stored if not any(fnmatchcase(key, p) for p in family.ignored)])
         for name, tensor in self._tensors.items():
@@ -71,7 +71,7 @@ class StoredWeights:
                 f"{self._folder.name} stores {key} as {tensor.dtype}. Use the model from before it was quantised."
             )
         shape = self._shapes[name]
-        expected = (1, *shape) if name == _LOGIT_BIAS else (shape[0] + skipped_rows, *shape[1:])
+        expected = (1, *shape) if name == LOGIT_BIAS else (shape[0] + skipped_rows, *shape[1:])
         if tensor.shape != expected:
             self._refuse("has misshapen", [f"{key} is {list(tensor.shape)}, not {list(expected)}"])
         start = tensor.start + skipped_rows * tensor.strides[0] * BYTES[tensor.dtype]

@@ -3,10 +3,10 @@
 from dataclasses import replace
 from typing import Literal
 
-from regard.checkpoints.family import Family, activation
+from regard.checkpoints.family import Design, Family, activation
 from regard.checkpoints.folder import TOKENIZER_CONFIG, Folder, Json
 from regard.checkpoints.tokenizer import Side, Tokenizer
-from regard.checkpoints.vocabularies import END, TOKENIZER_JSON, UNKNOWN, Pipeline, added_tokens, load_ids
+from regard.checkpoints.vocabularies import END, PAD, TOKENIZER_JSON, UNKNOWN, Pipeline, added_tokens, load_ids
 from regard.config import Config, Learned, Stack
 
 DEFAULTS = {
@@ -75,6 +75,27 @@ def sizes(options: Json) -> Config:
     )
 
 
+def describe_sizes(design: Design) -> Json:
+    """The inverse of `sizes`, with the paper's ReLU, scaled embeddings and places for dropout."""
+    return {
+        "d_model": design.d_model,
+        "encoder_layers": design.encoder_layers,
+        "decoder_layers": design.decoder_layers,
+        "encoder_attention_heads": design.heads,
+        "decoder_attention_heads": design.heads,
+        "encoder_ffn_dim": design.d_ff,
+        "decoder_ffn_dim": design.d_ff,
+        "max_position_embeddings": design.positions,
+        "activation_function": "relu",
+        "scale_embedding": True,
+        "dropout": design.dropout,
+        "attention_dropout": 0.0,
+        "activation_dropout": 0.0,
+        "encoder_layerdrop": 0.0,
+        "decoder_layerdrop": 0.0,
+    }
+
+
 def _tokenizer(folder: Folder) -> Tokenizer:
     from tokenizers.pre_tokenizers import ByteLevel
 
@@ -95,7 +116,7 @@ def _from_merges(folder: Folder) -> Pipeline:
         merges = [tuple(line.split(" ")) for line in lines if line and not line.startswith("#version")]
         backend = tokenizers.Tokenizer(tokenizers.models.BPE(ids, merges))
     backend.decoder = tokenizers.decoders.ByteLevel()
-    backend.add_special_tokens([token for token in ("<s>", "<pad>", END, UNKNOWN, "<mask>") if token in ids])
+    backend.add_special_tokens([token for token in ("<s>", PAD, END, UNKNOWN, "<mask>") if token in ids])
     for token in added_tokens(folder):
         traits = {trait: token[trait] for trait in ("lstrip", "rstrip", "single_word", "special") if trait in token}
         backend.add_tokens([tokenizers.AddedToken(token["content"], **traits)])
@@ -112,4 +133,5 @@ FAMILY = Family(
     unused_positions=2,
     tokenizer_files=((TOKENIZER_JSON,), ("vocab.json", "merges.txt")),
     tokenizer=_tokenizer,
+    add_pair=lambda *_: {},  # it is never told the pair
 )

@@ -5,16 +5,26 @@ from dataclasses import replace
 
 from regard.checkpoints import languages
 from regard.checkpoints.families import bart
-from regard.checkpoints.family import EMBEDDINGS, Family, tied_tables
+from regard.checkpoints.family import EMBEDDINGS, Design, Family, tied_tables
 from regard.checkpoints.folder import TOKENIZER_CONFIG, Folder, Json
-from regard.checkpoints.tasks import UNDECLARED, Cue, Repertoire
+from regard.checkpoints.tasks import UNDECLARED, Cue, Repertoire, base_languages, named_languages
 from regard.checkpoints.tokenizer import Side, Tokenizer
-from regard.checkpoints.vocabularies import END, UNKNOWN, Pieces, added_tokens, load_ids, load_sentencepiece
+from regard.checkpoints.vocabularies import (
+    END,
+    PAD,
+    TOKENIZER_JSON,
+    UNKNOWN,
+    Pieces,
+    Pipeline,
+    added_tokens,
+    load_ids,
+    load_sentencepiece,
+)
 from regard.config import Config
 
 _FILES = ("source.spm", "target.spm", "vocab.json")
 _TARGET_VOCABULARY = "target_vocab.json"
-_SPECIAL = (END, UNKNOWN, "<pad>")
+_SPECIAL = (END, UNKNOWN, PAD)
 _TAG = re.compile(">>(.*?)<<", re.DOTALL)  # at the start of a text, it names the target language
 
 
@@ -39,6 +49,9 @@ class _TaggedPieces(Pieces):
 
 
 def _tokenizer(folder: Folder) -> Tokenizer:
+    if not all(map(folder.has, _FILES)):  # as regard trains them
+        both = Side(Pipeline.load(folder)).framed([], [END])
+        return Tokenizer(both, both)
     options = folder.optional_json(TOKENIZER_CONFIG)
 
     def side(model: str, ids: dict[str, int], added: list[Json]) -> Side:
@@ -52,12 +65,13 @@ def _tokenizer(folder: Folder) -> Tokenizer:
 
 
 def _repertoire(folder: Folder, options: Json, tokenizer: Tokenizer) -> Repertoire:
-    declared = folder.optional_json(TOKENIZER_CONFIG)
-    sources, targets = (_named(declared.get(key)) for key in ("source_lang", "target_lang"))
     vocabulary = tokenizer.source.vocabulary
-    assert isinstance(vocabulary, Pieces)
+    if not isinstance(vocabulary, Pieces):
+        return Repertoire()
+    declared = base_languages(folder.optional_json(TOKENIZER_CONFIG)).values()
+    sources, targets = map(named_languages, declared)
     tags = [tag[1] for piece in vocabulary.ids if piece.startswith(">>") and (tag := _TAG.fullmatch(piece)) and tag[1]]
-    if not (declared.get("source_lang") or declared.get("target_lang") or tags):
+    if not (any(declared) or tags):
         return Repertoire()
 
     # A model for one language may still want a tag, as en-zh does to choose among scripts and varieties.
@@ -69,13 +83,17 @@ def _repertoire(folder: Folder, options: Json, tokenizer: Tokenizer) -> Repertoi
     def cue(source: str, to: str) -> Cue:
         return Cue(source=tokenizer.source.framed([f">>{to}<<"], [END])) if to in tags else Cue()
 
-    return Repertoire(dict.fromkeys(sources or [UNDECLARED], targets), cue, usual)
+    return Repertoire(dict.fromkeys(sources or [UNDECLARED], targets), cue)
 
 
-def _named(declared: str | None) -> list[str]:
-    """The languages in `de` or `da+sv`. Those of a group such as ROMANCE aren't listed anywhere."""
-    codes = declared.split("+") if declared else []
-    return [] if any(map(languages.is_group, codes)) else codes
+def _describe(design: Design) -> Json:
+    return bart.describe_sizes(design) | {
+        "architectures": ["MarianMTModel"],
+        "decoder_vocab_size": len(design.ids),
+        "share_encoder_decoder_embeddings": True,
+        "decoder_start_token_id": design.ids[PAD],
+        "pad_token_id": design.ids[PAD],
+    }
 
 
 FAMILY = Family(
@@ -91,7 +109,9 @@ FAMILY = Family(
     shared="model.shared.weight",
     tied=_tied,
     body="model.",
-    tokenizer_files=((*_FILES, _TARGET_VOCABULARY), _FILES),
+    tokenizer_files=((*_FILES, _TARGET_VOCABULARY), _FILES, (TOKENIZER_JSON,)),
     tokenizer=_tokenizer,
     repertoire=_repertoire,
+    describe=_describe,
+    starts_from_zero=True,  # CTranslate2 drops the last row, which is <pad>'s
 )

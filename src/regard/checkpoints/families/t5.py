@@ -3,12 +3,14 @@
 import re
 from typing import Literal
 
-from regard.checkpoints.family import Family, activation
+from regard.checkpoints import languages
+from regard.checkpoints.family import Design, Family, activation
 from regard.checkpoints.folder import TOKENIZER_CONFIG, Folder, Json
 from regard.checkpoints.tasks import Cue, Repertoire
 from regard.checkpoints.tokenizer import Side, Tokenizer
 from regard.checkpoints.vocabularies import (
     END,
+    PAD,
     TOKENIZER_JSON,
     UNKNOWN,
     Pieces,
@@ -95,7 +97,7 @@ def _pieces(folder: Folder, options: Json) -> Vocabulary:
     sentinels = [f"<extra_id_{number}>" for number in reversed(range(options.get("extra_ids", 100)))]
     pieces = model.id_to_piece(list(range(model.get_piece_size()))) + sentinels
     ids = {piece: id for id, piece in enumerate(pieces)}
-    return _UnstrippedPieces(model, ids, ["<pad>", END, UNKNOWN, *sentinels], added_tokens(folder))
+    return _UnstrippedPieces(model, ids, [PAD, END, UNKNOWN, *sentinels], added_tokens(folder))
 
 
 def _repertoire(folder: Folder, options: Json, tokenizer: Tokenizer) -> Repertoire:
@@ -106,10 +108,39 @@ def _repertoire(folder: Folder, options: Json, tokenizer: Tokenizer) -> Repertoi
             targets.setdefault(pair[1], []).append(pair[2])
 
     def cue(source: str, to: str) -> Cue:
-        preset = presets.get(f"translation_{source}_to_{to}", {})
+        preset = presets.get(_preset_name(source, to), {})
         return Cue(prefix=preset.get("prefix") or "", generation=preset)
 
     return Repertoire(targets, cue)
+
+
+def _preset_name(source: str, to: str) -> str:
+    return f"translation_{source}_to_{to}"
+
+
+def _add_pair(options: Json, repertoire: Repertoire, source: str, to: str) -> Json:
+    presets = dict(options.get("task_specific_params") or {})
+    if repertoire.usual_source and repertoire.usual_target:  # a model of one pair has had no need of a preset
+        presets.setdefault(_preset_name(repertoire.usual_source, repertoire.usual_target), {"prefix": ""})
+    prefix = f"translate {languages.english_name(source)} to {languages.english_name(to)}: "
+    presets[_preset_name(source, to)] = {"prefix": prefix, "num_beams": 4, "early_stopping": True, "max_length": 300}
+    return {"task_specific_params": presets}
+
+
+def _describe(design: Design) -> Json:
+    return {
+        "architectures": ["T5ForConditionalGeneration"],
+        "d_model": design.d_model,
+        "d_kv": design.d_model // design.heads,
+        "d_ff": design.d_ff,
+        "num_heads": design.heads,
+        "num_layers": design.encoder_layers,
+        "num_decoder_layers": design.decoder_layers,
+        "feed_forward_proj": "relu",
+        "dropout_rate": design.dropout,
+        "decoder_start_token_id": design.ids[PAD],
+        "pad_token_id": design.ids[PAD],
+    }
 
 
 FAMILY = Family(
@@ -134,4 +165,6 @@ FAMILY = Family(
     tokenizer_files=((TOKENIZER_JSON,), (_SENTENCEPIECE,)),
     tokenizer=_tokenizer,
     repertoire=_repertoire,
+    describe=_describe,
+    add_pair=_add_pair,
 )

@@ -1,0 +1,143 @@
+"""Writes a model as an ordinary Hugging Face folder: its description once, and its weights any number of times."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+import safetensors.numpy
+
+from regard.checkpoints import languages
+from regard.checkpoints.checkpoint import Checkpoint
+from regard.checkpoints.family import EMBEDDINGS, Design, family_named
+from regard.checkpoints.folder import ADDED_TOKENS, CONFIG, GENERATION_CONFIG, TOKENIZER_CONFIG, Json
+from regard.checkpoints.tasks import UNDECLARED, base_languages, recorded_pair
+from regard.checkpoints.vocabularies import END, PAD, TOKENIZER_JSON, UNKNOWN
+from regard.checkpoints.weight_files import SAFETENSORS
+from regard.checkpoints.weights import LOGIT_BIAS
+from regard.errors import LanguageError
+from regard.files import replacing
+from regard.parameters import Floats, shapes
+
+if TYPE_CHECKING:
+    import tokenizers
+
+_POSITIONS = 512
+_LEAST_LENGTHS = ("min_length", "min_new_tokens")  # a summariser's would make every short translation run on
+
+
+def describe_new(
+    folder: Path,
+    family: Literal["marian", "m2m_100", "t5"],
+    *,
+    d_model: int,
+    d_ff: int,
+    heads: int,
+    encoder_layers: int,
+    decoder_layers: int,
+    tokenizer: "tokenizers.Tokenizer",
+    source: str | None,
+    to: str | None,
+    beam: int,
+    length_penalty: float,
+    dropout: float,
+) -> None:
+    """Writes all but the weights of a model with tied tables, for a tokenizer from `learn_vocabulary`."""
+    ids, describe = tokenizer.get_vocab(), family_named(family).describe
+    assert describe
+    options = describe(Design(d_model, d_ff, heads, encoder_layers, decoder_layers, _POSITIONS, dropout, ids))
+    options |= {"model_type": family, "is_encoder_decoder": True, "tie_word_embeddings": True, "dtype": "float32"}
+    options |= {"vocab_size": len(ids), "eos_token_id": ids[END], "bos_token_id": None}
+
+    generation = {key: options[key] for key in ("decoder_start_token_id", "eos_token_id", "pad_token_id")}
+    generation |= {"num_beams": beam, "max_length": _POSITIONS, "bad_words_ids": [[ids[UNKNOWN]], [ids[PAD]]]}
+    if beam > 1:  # otherwise transformers warns that it has no effect
+        generation["length_penalty"] = length_penalty
+
+    tokenizer_options = {
+        "tokenizer_class": "PreTrainedTokenizerFast",  # a family's own class would overrule tokenizer.json
+        "bos_token": tokenizer.id_to_token(options["decoder_start_token_id"]),
+        "pad_token": tokenizer.id_to_token(options["pad_token_id"]),
+        "eos_token": END,
+        "unk_token": UNKNOWN,
+        "split_special_tokens": True,
+        "clean_up_tokenization_spaces": False,
+        "model_input_names": ["input_ids", "attention_mask"],
+        "model_max_length": _POSITIONS,
+    }
+    tokenizer_options |= recorded_pair(_code(source), _code(to))
+    described = {CONFIG: options, GENERATION_CONFIG: generation, TOKENIZER_CONFIG: tokenizer_options}
+    _write(folder, {TOKENIZER_JSON: tokenizer.to_str().encode()}, described)
+
+
+def describe_tuned(folder: Path, base: Checkpoint, source: str | None, to: str | None) -> None:
+    """Writes all but the weights of a copy of `base`, whose usual pair is this one."""
+    source, to, changes = _tuned_pair(base, source, to)
+    options = base.folder.json(CONFIG) | changes | {"dtype": "float32"}
+    if "torch_dtype" in options:  # its name before transformers 5
+        options["torch_dtype"] = "float32"
+    described = {CONFIG: options}
+    if base.folder.has(GENERATION_CONFIG):
+        described[GENERATION_CONFIG] = base.folder.json(GENERATION_CONFIG)
+    for content in described.values():
+        for key in _LEAST_LENGTHS:
+            content.pop(key, None)
+    tokenizer_options = base.folder.optional_json(TOKENIZER_CONFIG)
+    described[TOKENIZER_CONFIG] = tokenizer_options | base_languages(tokenizer_options) | recorded_pair(source, to)
+
+    copies = {}
+    for file in filter(base.folder.has, {ADDED_TOKENS, "special_tokens_map.json"}.union(*base.family.tokenizer_files)):
+        with base.folder.reading(file) as path:
+            copies[file] = path.read_bytes()
+    _write(folder, copies, described)
+
+
+def write_weights(checkpoint: Checkpoint, weights: Mapping[str, Floats]) -> None:
+    """Takes the parameters under our names. Those that are tied must be one and the same array."""
+    family, config = checkpoint.family, checkpoint.config
+    tied = family.tied(checkpoint.options)
+    tensors = {}
+    for name, shape in shapes(config).items():
+        values, key = weights[name], family.stored_name(config, name)
+        if values.shape != shape:
+            raise ValueError(f"{name} is {values.shape}, not {shape}")
+        if name in tied[1:] and values is weights[tied[0]]:
+            continue
+        if name == tied[0] == EMBEDDINGS[0]:
+            key = family.shared
+        elif name == LOGIT_BIAS:
+            values = values[None]
+        elif name.endswith(".positions.weight"):
+            values = np.pad(values, [(family.unused_positions, 0), (0, 0)])
+        tensors[key] = np.ascontiguousarray(values, np.float32)
+    with replacing(checkpoint.path / SAFETENSORS) as file:
+        file.write(safetensors.numpy.save(tensors, metadata={"format": "pt"}))
+
+
+def _tuned_pair(base: Checkpoint, source: str | None, to: str | None) -> tuple[str, str, Json]:
+    """The codes to record, and the changes to config.json that a pair takes which is new to the model."""
+    repertoire, add_pair = base.repertoire, base.family.add_pair
+    try:
+        source_code, target_code = repertoire.choose(base.name, source, to)
+        return source_code or _code(source), target_code or _code(to), {}
+    except LanguageError as error:
+        if source and to and add_pair:
+            return _code(source), _code(to), add_pair(base.options, repertoire, _code(source), _code(to))
+        if not repertoire.targets:
+            return _code(source), _code(to), {}
+        if source and to:
+            raise
+        raise LanguageError(f"{error} Name the corpus's languages with --from and --to.") from None
+
+
+def _code(language: str | None) -> str:
+    return languages.plain(language) if language else UNDECLARED
+
+
+def _write(folder: Path, files: Mapping[str, bytes], described: Mapping[str, Json]) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    encoded = {name: f"{json.dumps(content, indent=2)}\n".encode() for name, content in described.items()}
+    for name, content in {**files, **encoded}.items():
+        with replacing(folder / name) as file:
+            file.write(content)
