@@ -1,0 +1,183 @@
+"""Scores a model's translations of a test set with sacreBLEU."""
+
+import logging
+import os
+import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from regard import arguments
+from regard.api import Model, load
+from regard.checkpoints import Checkpoint, languages
+from regard.corpora import Corpus, open_corpus, source_keys
+from regard.errors import CheckpointError, Error, LanguageError, UsageError
+
+if TYPE_CHECKING:
+    from sacrebleu.metrics.bleu import BLEU
+
+TRAINING_SOURCES = Path("training", "sources.npy")  # in a model's folder: the sorted `source_keys` of its corpus
+
+_TOKENIZERS = ("13a", "intl", "char", "none", "zh", "ja-mecab", "ko-mecab")  # sacreBLEU's others download a model
+_TOKENIZER_OF = {"zh": "zh", "yue": "zh", "ja": "ja-mecab", "ko": "ko-mecab"}
+_SCRIPTS = {"ko": "[가-힣]", "ja": "[ぁ-ヿ]", "zh": "[一-鿿]"}  # in this order, since all three may use Han
+
+_logger = logging.getLogger("regard")
+
+
+@dataclass(frozen=True)
+class Scores:
+    """From 0 to 100. Two scores can be compared only if their signatures are equal."""
+
+    bleu: float
+    chrf: float
+    bleu_signature: str
+    chrf_signature: str
+
+
+@dataclass(frozen=True)
+class Evaluation(Scores):
+    sentences: int
+    overlap: int | None  # how many of the sources the model was trained on, if its folder tells
+
+
+def evaluate(
+    model: str | os.PathLike[str] | Model,
+    files: Sequence[str | os.PathLike[str]],
+    *,
+    source: str | None = None,
+    to: str | None = None,
+    beam: int | None = None,
+    tokenize: str | None = None,
+    encoding: str = "utf-8",
+) -> Evaluation:
+    """Translates and scores a test set: two aligned files, or one TSV, CSV or TMX file."""
+    check_scoring(tokenize)
+    corpus = open_corpus(files, *arguments.languages(source, to), encoding)
+    loaded = model if isinstance(model, Model) else load(model)
+    return evaluate_corpus(loaded, corpus, source=source, to=to, beam=beam, tokenize=tokenize)
+
+
+def evaluate_corpus(
+    model: Model,
+    corpus: Corpus,
+    *,
+    source: str | None,
+    to: str | None,
+    beam: int | None,
+    tokenize: str | None,
+    advance: Callable[[int], None] = lambda characters: None,
+) -> Evaluation:
+    """`advance` is told the length of each source that has been translated."""
+    sources, references = zip(*(pair for pair in corpus.pairs() if "".join(pair).strip()), strict=True)
+    source, to = _choose_pair(model.checkpoint, corpus, source or model._source, to or model._to)
+    overlap = _overlap(model.checkpoint, sources)
+    if overlap:
+        _logger.warning(
+            f"The model was trained on {overlap:,} of these {len(sources):,} sentences, which flatters its scores."
+        )
+    translations = []
+    for text, translation in zip(sources, model.translate_stream(sources, to, source=source, beam=beam), strict=True):
+        translations.append(translation)
+        advance(len(text))
+    scores = score_translations(translations, references, corpus.to, tokenize)
+    return Evaluation(**asdict(scores), sentences=len(sources), overlap=overlap)
+
+
+def score_translations(
+    translations: Sequence[str], references: Sequence[str], to: str | None, tokenize: str | None = None
+) -> Scores:
+    """BLEU splits words as `tokenize` says, or else as is usual for the language `to` or the references' script."""
+    check_scoring(tokenize)
+    from sacrebleu.metrics.chrf import CHRF
+
+    if not references or len(translations) != len(references):
+        raise UsageError(f"Each translation needs one reference, but {len(translations)} have {len(references)}.")
+    bleu = _bleu(tokenize) if tokenize else _usual_bleu(languages.plain(to) if to else _by_script(references))
+    chrf = CHRF()
+    return Scores(
+        bleu=bleu.corpus_score(translations, [references]).score,
+        chrf=chrf.corpus_score(translations, [references]).score,
+        bleu_signature=str(bleu.get_signature()),
+        chrf_signature=str(chrf.get_signature()),
+    )
+
+
+def check_scoring(tokenize: str | None = None) -> None:
+    """Raises now what scoring would raise once all is translated."""
+    if not find_spec("sacrebleu"):
+        raise Error("Scoring needs sacreBLEU, which is in the extra `train`. Run: pip install 'regard[train]'")
+    if tokenize is not None:
+        arguments.choice("tokenize", tokenize, _TOKENIZERS)
+        _bleu(tokenize)
+
+
+@cache
+def _bleu(tokenize: str) -> "BLEU":
+    from sacrebleu.metrics.bleu import BLEU
+
+    try:
+        return BLEU(tokenize=tokenize, force=True)  # force: no lecture on text that is already tokenised
+    except RuntimeError:
+        raise Error(f"The tokenizer {tokenize} needs MeCab. Run: pip install 'sacrebleu[{tokenize[:2]}]'") from None
+
+
+@cache
+def _usual_bleu(language: str) -> "BLEU":
+    try:
+        return _bleu(_TOKENIZER_OF.get(language, "13a"))
+    except Error as error:  # not worth ending a training run for
+        _logger.warning(f"BLEU will count characters instead of words. {error}")
+        return _bleu("char")
+
+
+def _by_script(references: Sequence[str]) -> str:
+    text = "".join(references[:1000])
+    letters = sum(map(str.isalpha, text))
+    return next((code for code, script in _SCRIPTS.items() if len(re.findall(script, text)) > letters / 5), "")
+
+
+def _choose_pair(
+    checkpoint: Checkpoint, corpus: Corpus, source: str | None, to: str | None
+) -> tuple[str | None, str | None]:
+    """The corpus's languages may be guesses, so they count only where the model has them."""
+    if not checkpoint.repertoire.targets:
+        return None, None
+    guessed_source, guessed_to = source or corpus.source, to or corpus.to
+    fitting = {}
+    for pair in [(source, to), (source, guessed_to), (guessed_source, to), (guessed_source, guessed_to)]:
+        with suppress(LanguageError):
+            task = checkpoint.task(*pair)
+            fitting[pair] = _differ(task.source, corpus.source) + _differ(task.to, corpus.to)
+    if not fitting:
+        checkpoint.task(guessed_source, guessed_to)  # raises the error that lists the model's languages
+    best = min(fitting, key=fitting.__getitem__)  # the first, so that a guess never replaces a script or region
+    if fitting[best]:
+        task = checkpoint.task(*best)
+        _logger.warning(
+            f"The test set seems to be {corpus.source or '?'} to {corpus.to or '?'}, but is translated as "
+            f"{task.source or '?'} to {task.to or '?'}. Check the files, or give --from and --to."
+        )
+    return best
+
+
+def _differ(language: str | None, other: str | None) -> bool:
+    return bool(language and other and not languages.match(language, [other]))
+
+
+def _overlap(checkpoint: Checkpoint, sources: Sequence[str]) -> int | None:
+    path = checkpoint.path / TRAINING_SOURCES
+    if not path.is_file():
+        return None
+    try:
+        seen = np.load(path, mmap_mode="r")
+    except (OSError, ValueError, EOFError) as error:
+        raise CheckpointError(f"Can't read {path}. Delete it: it serves only to count overlap.") from error
+    keys = source_keys(sources)
+    return int(np.count_nonzero(seen.searchsorted(keys, "right") > seen.searchsorted(keys)))
