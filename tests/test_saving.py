@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import safetensors.numpy
 import transformers
-from checkpoints_editing import copy, edit_json
+from checkpoints_editing import copy, edit_json, read_tensors, write_tensors
 from checkpoints_zoo import BUILDERS, ENGLISH, GERMAN
 from harness import Oracle, force, load_on, oracle, relative_error
 
@@ -248,3 +248,14 @@ def test_a_pair_that_the_base_cannot_take(zoo, tmp_path, name, source, to, messa
     with pytest.raises(LanguageError, match=message):
         describe_tuned(tmp_path / "tuned", open_checkpoint(zoo(name)), source, to)
     assert not (tmp_path / "tuned").exists()
+
+
+@pytest.mark.parametrize("name", ["t5", "marian", "bart"])
+def test_tables_that_are_called_tied_but_differ_stay_apart(zoo, tmp_path, name):
+    base = copy(zoo(name), tmp_path)
+    tensors = read_tensors(base)
+    write_tensors(base, tensors | {"lm_head.weight": tensors[open_checkpoint(base).family.shared] * 2})
+    tuned = tune(base, tmp_path / "tuned", "en", "de")
+    weights = tuned.weights()
+    assert np.array_equal(weights["decoder.logits.weight"], weights["decoder.embedding.weight"] * 2)
+    assert Oracle(tuned.path).forward([5, 6], [7]).logits.equal(Oracle(base).forward([5, 6], [7]).logits)
