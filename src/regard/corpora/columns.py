@@ -2,8 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
-from os.path import commonprefix
+from dataclasses import dataclass, replace
 
 from regard.corpora.choosing import choose
 from regard.corpora.identifying import identify
@@ -21,7 +20,8 @@ _ROLES = {
 _FILLERS = {"text", "texts", "sentence", "sentences", "segment", "phrase", "phrases", "word", "words", "term"}
 _WORDS = {"Am", "An", "As", "Be", "Da", "He", "Hi", "Ja", "My", "Ne", "No", "Or", "Si", "So", "To"}  # and codes
 _NUMBERING = {"id", "no", "nr", "sl", "sr"}  # also codes
-_DATUM = re.compile(r"[\W\d_]*|(?=\S*(?:[\d_/@]|\w\.\w))[!-~]+|[\d\W]+[TZ\d\W]*|true|false", re.IGNORECASE)
+_NUMBER = re.compile(r"-?\d[\d.,]*")
+_DATUM = re.compile(r"[\W\d_]*|(?=\S*(?:[\d_/@]|\w\.\w))[!-~]+|true|false", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -31,32 +31,32 @@ class Label:
     role: int | None  # 0 for the source, 1 for the target
 
 
-def find_header(rows: Sequence[Row], wanted: Languages) -> tuple[int, list[Label]] | None:
-    """The header's place among the first rows, and the columns that it names."""
+def find_header(rows: Sequence[Row], wanted: Languages) -> tuple[int, list[Label]]:
+    """How many rows come before the first pair, and the columns that a header among them names."""
+    table = [cells for _, cells in rows]
     for place, (line, cells) in enumerate(rows[: TITLE_ROWS + 1]):
-        labels = [label for column, cell in enumerate(cells) if (label := _label(column, cell, wanted))]
-        if len(labels) > 2:
-            below = [row for _, row in rows[place + 1 :]]
-            labels = [
-                label
-                for label in labels
-                if cells[label.column].strip().lower() not in _NUMBERING or _is_text(_column(below, label.column))
-            ]
-        if len({label.language or label.role for label in labels}) < 2:
+        if not (labels := _labels(table[place:], wanted)):
             continue
         # Further down, a row such as "it, es" is more likely two words than two codes.
-        set_apart = all(len(above) != len(cells) or sum(map(bool, above)) < 2 for _, above in rows[:place])
-        if set_apart or line > rows[place - 1][0] + 1 or all(len(cells[label.column]) > 3 for label in labels):
-            return place, labels
-    return None
+        under_pairs = any(
+            len(above) == len(cells) and _is_text([above[label.column] for label in labels]) for above in table[:place]
+        )
+        if not under_pairs or line > rows[place - 1][0] + 1 or all(len(cells[label.column]) > 3 for label in labels):
+            # "source, target" may stand over "en, de".
+            roles = {label.column: label.role for label in labels if not label.language}
+            below = _labels(table[place + 1 :], wanted) if len(roles) == len(labels) else []
+            if below and all(label.language for label in below):
+                return place + 2, [replace(label, role=roles.get(label.column)) for label in below]
+            return place + 1, labels
+
+    start = next((place for place, cells in enumerate(table) if len(cells) > 1), len(table))
+    return start + _heads_numbers(table[start:]), []
 
 
 def by_labels(name: str, labels: Sequence[Label], wanted: Languages) -> tuple[Label, Label]:
     """The source's column and the target's."""
     named = [label for label in labels if label.language]
     if len(named) < 2:
-        with_role = [label for label in labels if label.role is not None]
-        labels = with_role if len(with_role) > 1 else labels
         if len(labels) > 2:
             raise _ambiguous(name, [label.column for label in labels])
         first, second = labels
@@ -74,6 +74,8 @@ def by_content(name: str, rows: Sequence[list[str]], wanted: Languages) -> tuple
     """The same, for a table without a header."""
     cells = {column: _column(rows, column) for column in range(max(map(len, rows)))}
     columns = list(cells)
+    if len(columns) > 2 and sum(map(_is_text, cells.values())) == 1:
+        raise InputError(f"Only one column of {name} seems to hold sentences. If two do, head them source and target.")
     for test in (any, _is_text, _is_varied):
         if len(passed := [column for column in columns if test(cells[column])]) >= 2:
             columns = passed
@@ -87,6 +89,25 @@ def by_content(name: str, rows: Sequence[list[str]], wanted: Languages) -> tuple
     raise _ambiguous(name, columns)
 
 
+def _labels(rows: Sequence[list[str]], wanted: Languages) -> list[Label]:
+    """What the first row says of the columns, if it names two or more."""
+    labels = [
+        label
+        for column, cell in enumerate(rows[0] if rows else [])
+        if (label := _label(column, cell, wanted))
+        and (cell.strip().lower() not in _NUMBERING or _is_text(_column(rows[1:], column)))
+    ]
+    return labels if len({label.language or label.role for label in labels}) > 1 else []
+
+
+def _heads_numbers(rows: Sequence[list[str]]) -> bool:
+    """Whether the first row is a header in words that aren't known here: it has a word over a column of numbers."""
+    return len(rows) > 2 and any(
+        not _DATUM.fullmatch(cell[:200]) and all(map(_NUMBER.fullmatch, _column(rows[1:], column)))
+        for column, cell in enumerate(rows[0])
+    )
+
+
 def _label(column: int, cell: str, wanted: Languages) -> Label | None:
     if len(cell) > 50 or cell.strip() in _WORDS or cell.rstrip().endswith((".", "!", "?")):
         return None
@@ -96,13 +117,10 @@ def _label(column: int, cell: str, wanted: Languages) -> Label | None:
     if not rest:
         return Label(column, None, role or 0) if words else None
     language = language_in("-".join(rest), wanted)
-    if language is None and (qualified := re.fullmatch(r"\s*(\w+) ?\(([\w ,-]+)\)\s*", cell)):  # French (Canada)
+    if language is None and (qualified := re.fullmatch(r"\s*(\w+) ?\([\w ,-]+\)\s*", cell)):  # French (Canada)
         language = language_in(qualified[1], wanted)
-    if language is None or (len(rest) > 1 and role is not None and rest[-1].lower() in _NUMBERING):
-        return None
-    if rest[0].lower() in _NUMBERING and len(words) > len(rest):  # source_id, sentence no
-        return None
-    return Label(column, language, role)
+    numbering = len(words) > 1 and words[-1].lower() in ("id", "no", "nr")  # sentence no, en_id
+    return Label(column, language, role) if language and not numbering else None
 
 
 def _column(rows: Sequence[list[str]], column: int) -> list[str]:
@@ -117,7 +135,7 @@ def _is_text(cells: Sequence[str]) -> bool:
 def _is_varied(cells: Sequence[str]) -> bool:
     """Not a few categories, or a formula such as an attribution."""
     filled = list(filter(None, cells))
-    formula = len(filled) > 1 and len(commonprefix(filled)) >= min(12, *map(len, filled))
+    formula = len(filled) > 1 and len({cell[:12] for cell in filled}) == 1
     return not formula and len(set(filled)) > min(len(filled) // 4, 50)
 
 

@@ -39,10 +39,10 @@ def _is_ignored(code: int) -> bool:
     return category[0] in "PZ" or category in ("Cc", "Cf")
 
 
-_ASCII_IGNORED = bytes(filter(_is_ignored, range(128)))
+_ASCII_IGNORED = bytes(code for code in range(128) if _is_ignored(code))
 
 
 @cache
 def _other_ignored() -> re.Pattern[str]:
     # Not \W, which would take the vowel signs of Hindi and Thai too.
-    return re.compile(f"[{''.join(map(chr, filter(_is_ignored, range(128, 0x10000))))}]")
+    return re.compile(f"[{''.join(chr(code) for code in range(128, 0x10000) if _is_ignored(code))}]")

@@ -11,14 +11,14 @@ from regard.errors import LanguageError
 Languages = tuple[str | None, str | None]  # of the source and the target, with any script or region
 
 _TAG = re.compile(r"([a-z]{2,3})([-_][a-z]{4})?([-_](?:[a-z]{2}|\d{3}))?", re.IGNORECASE)
-_NOT_LANGUAGES = {"src", "tgt", "trg", "in", "run", "new", "mt", "part", "test", "data"}
+_NOT_LANGUAGES = {"src", "tgt", "trg", "in", "to", "ori", "run", "part", "test", "data"}
 
 
 def language_in(word: str, wanted: Languages = (None, None)) -> str | None:
     """The language that a word names. Most three letters are some language's code, so a rare one must be wanted."""
     if tag := _TAG.fullmatch(word):
         code = code_of(word)
-        likely = code and (len(code) == 2 or tag[2]) and (tag[1].lower() not in _NOT_LANGUAGES or code == "mt")
+        likely = code and (len(code) == 2 or tag[2]) and tag[1].lower() not in _NOT_LANGUAGES
         return word.replace("_", "-") if likely or (code and code in map(code_of, filter(None, wanted))) else None
     if not word.isalpha() or word.lower() in _NOT_LANGUAGES or not (code := code_of(word)):
         return None

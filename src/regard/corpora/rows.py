@@ -92,8 +92,10 @@ def _is_quoted(file: File, tabs: int) -> bool:
     all_text = only_commas = True  # the two habits of quoting without need
     lines = file.lines()
     for line in lines:
+        if "\t" not in line and not line.startswith('"'):  # a title, or blank
+            continue
         if '"' not in line:
-            all_text = all_text and not ("\t" in line and any(map(str.isalpha, line)))
+            all_text = all_text and not any(map(str.isalpha, line))
             only_commas = only_commas and "," not in line
             continue
         parts, marks, length = [line], line.count('"'), len(line)

@@ -15,14 +15,11 @@ from regard.errors import InputError
 def open_table(file: File, wanted: Languages) -> Corpus:
     rows = Rows(file)
     sample = list(islice(rows, SAMPLE))
-    if found := find_header(sample, wanted):
-        start, header = found[0] + 1, sample[found[0]][1]
-    else:
-        start, header = next((place for place, (_, cells) in enumerate(sample) if len(cells) > 1), len(sample)), []
-    body = sample[start:]
-    if not body:
-        raise InputError(f"{file} has no row with a sentence and its translation.")
-    width = _width(body, header, rows.separator)
+    start, labels = find_header(sample, wanted)
+    header, body = sample[start - 1][1] if labels else [], sample[start:]
+    if 2 * sum(len(cells) > 1 for _, cells in body) < max(len(body), 1):
+        raise InputError(f"{file} has too few rows with two columns. Put a sentence and its translation in each row.")
+    width = _width(body, header, ends_in_text=bool(labels) and labels[-1].column == len(header) - 1)
 
     def filled(row: Row) -> list[str]:
         line, cells = row
@@ -35,7 +32,7 @@ def open_table(file: File, wanted: Languages) -> Corpus:
         return (cells + [""] * width)[:width]
 
     table = list(map(filled, body))
-    source, to = by_labels(str(file), found[1], wanted) if found else by_content(str(file), table, wanted)
+    source, to = by_labels(str(file), labels, wanted) if labels else by_content(str(file), table, wanted)
 
     def pairs() -> Iterator[Pair]:
         for row in islice(rows, start, None):
@@ -46,11 +43,12 @@ def open_table(file: File, wanted: Languages) -> Corpus:
     return Corpus(str(file), source.language, to.language, pairs)
 
 
-def _width(body: list[Row], header: list[str], separator: str) -> int:
+def _width(body: list[Row], header: list[str], ends_in_text: bool) -> int:
     counts = Counter(len(cells) for _, cells in body if len(cells) > 1)
     usual = max(sorted(counts), key=counts.__getitem__, default=2)
     if not header:
         return usual
-    # Some programs end each row but the header with a separator.
-    padded = usual > len(header) and not any(any(cells[len(header) :]) for _, cells in body)
+    # Some programs end each row but the header with a separator. After a column of notes, that looks just the
+    # same as an empty note and a stray comma.
+    padded = ends_in_text and usual > len(header) and not any(any(cells[len(header) :]) for _, cells in body)
     return usual if padded and len(counts) == 1 else len(header)
