@@ -35,6 +35,7 @@ _HOMES = {  # imported on first use, so that `import regard` and `regard --help`
     "Model": "api",
     "Trace": "tracing",
     "attention": "backends.reference",
+    "evaluate": "evaluation",
     "load": "api",
     "sinusoids": "positions",
 }

@@ -22,28 +22,31 @@ def sinusoids(positions: int | ArrayLike, d_model: int) -> Floats:
 
 def position_vectors(config: Config, weights: Weights, name: str, count: int) -> Floats:
     """What is added to the embeddings of the first `count` tokens. [count, d_model]"""
-    kind, d_model = config.positions, config.d_model
-    if not isinstance(kind, Sinusoidal):
-        return weights[f"{name}.weight"][:count]
+    kind = config.positions
+    return waves(kind, config.d_model, count) if isinstance(kind, Sinusoidal) else weights[f"{name}.weight"][:count]
+
+
+def waves(kind: Sinusoidal, d_model: int, count: int) -> Floats:
+    """The sinusoids as checkpoints lay them out. [count, d_model]"""
     half = d_model // 2
     exponents = np.arange(half) / (half - 1) if kind.endpoint else np.arange(0, d_model, 2) / d_model
     angles = (kind.first + np.arange(count))[:, None] / 10000**exponents
-    waves = np.hstack([np.sin(angles), np.cos(angles[:, :half])])
-    return np.pad(waves, [(0, 0), (0, d_model - waves.shape[1])]).astype(np.float32)
+    table = np.hstack([np.sin(angles), np.cos(angles[:, :half])])
+    return np.pad(table, [(0, 0), (0, d_model - table.shape[1])]).astype(np.float32)
 
 
 def relative_bias(config: Config, weights: Weights, name: str, offsets: NDArray[np.int64], causal: bool) -> Floats:
-    """T5's bias on a score, for offsets of key position minus query position. [heads, *offsets.shape]
+    """T5's bias on a score, for offsets of key position minus query position. [heads, *offsets.shape]"""
+    assert isinstance(config.positions, Relative)
+    return weights[f"{name}.weight"].T.take(relative_buckets(config.positions, offsets, causal), axis=1)
 
-    Near distances have a bucket each; farther ones share buckets that widen logarithmically.
-    """
-    kind = config.positions
-    assert isinstance(kind, Relative)
+
+def relative_buckets(kind: Relative, offsets: NDArray[np.int64], causal: bool) -> NDArray[np.int64]:
+    """Near distances have a bucket each; farther ones share buckets that widen logarithmically."""
     buckets = kind.buckets if causal else kind.buckets // 2
     distance = np.maximum(-offsets, 0) if causal else np.abs(offsets)
     near = buckets // 2
     # In float32, as the checkpoints were trained: some distances lie right on a bucket's edge.
     growth = np.log(np.maximum(distance, 1).astype(np.float32) / near) / np.float32(np.log(kind.max_distance / near))
     far = np.minimum(near + (growth * (buckets - near)).astype(np.int64), buckets - 1)
-    bucket = np.where(distance < near, distance, far) + (0 if causal else buckets * (offsets > 0))
-    return weights[f"{name}.weight"].T.take(bucket, axis=1)
+    return np.where(distance < near, distance, far) + (0 if causal else buckets * (offsets > 0))

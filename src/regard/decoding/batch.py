@@ -16,7 +16,7 @@ SOURCE_TOKENS = 8192  # beyond the first sentence's; it bounds the cache when so
 
 
 def compiled_search() -> library.Library:
-    return library.load(library.Build("regard.decoding.search"), "the search")
+    return library.load(library.Build("regard.decoding.search", "decoding"), "the search")
 
 
 class Batch(Generic[Ticket]):

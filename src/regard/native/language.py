@@ -43,7 +43,7 @@ def inlined(function: Function) -> Function:
 
 
 def entry(function: Function) -> Function:
-    """Callable from Python, with structs and integers, for an integer."""
+    """Callable from Python, with structs, integers, floats and the addresses of flat arrays, for an integer."""
     ENTRIES.append(numba.cfunc(types.int64(*_parameter_types(function)), **_OPTIONS)(function))
     return function
 

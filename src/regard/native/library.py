@@ -22,6 +22,7 @@ VARIANT = "REGARD_VARIANT"  # the environment variable in which a module finds i
 
 class Build(NamedTuple):
     module: str
+    folders: str  # all that it imports from, besides this one, within the package and set apart by spaces
     variant: str = ""
     cpu: str = ""  # LLVM's names; by default, what every CPU of this architecture has
     features: str = ""
@@ -45,9 +46,9 @@ class Build(NamedTuple):
         return child.stdout
 
     def version(self) -> str:
-        """Changes with any source that the module can import: its package's, this one's, and the step."""
-        package = "/".join(self.module.split(".")[1:-1])
-        return digest(llvmlite.__version__, source_digest(f"{package}/**/*.py", "native/*.py", "step.py"))
+        """Changes with any source that the module can import."""
+        patterns = [f"{folder}/**/*.py" for folder in (*self.folders.split(), "native")]
+        return digest(llvmlite.__version__, source_digest(*patterns, "step.py"))
 
 
 class Library:
@@ -61,10 +62,10 @@ class Library:
         self._linker.add_object_file(binding.ObjectFileRef.from_data(code.tobytes()))
         self._linker.finalize_object()
 
-    def function(self, name: str, arguments: int, brief: bool = False) -> Callable[..., int]:
-        """An entry, on integers and structs. It lets go of the GIL, unless it is too brief for that to pay."""
+    def function(self, name: str, arguments: int, brief: bool = False, floats: int = 0) -> Callable[..., int]:
+        """An entry, on integers and addresses, then floats. It lets go of the GIL, unless too brief for that to pay."""
         prototype = ctypes.PYFUNCTYPE if brief else ctypes.CFUNCTYPE
-        return prototype(*[ctypes.c_int64] * (1 + arguments))(self._linker.get_function_address(name))
+        return prototype(*[ctypes.c_int64] * (1 + arguments), *[ctypes.c_double] * floats)(self._linker.get_function_address(name))
 
 
 load = cache(Library)  # also keeps the code in memory, for as long as a thread may be running it

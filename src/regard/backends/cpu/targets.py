@@ -4,7 +4,7 @@ import logging
 import os
 import platform
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 from llvmlite import binding
@@ -47,7 +47,7 @@ INSTRUCTION_SETS = {  # the fastest first
 @dataclass(frozen=True)
 class Target:
     instructions: InstructionSet
-    precision: Precision
+    precision: Precision | Literal["bfloat16"]  # the last is for training
     emulated: bool = False  # the same tiles from plain arithmetic, to test them on any CPU
 
     @property
@@ -57,7 +57,7 @@ class Target:
     @classmethod
     def named(cls, name: str) -> "Target":
         instructions, precision, *emulated = name.split("-")
-        return cls(INSTRUCTION_SETS[instructions], "int8" if precision == "int8" else "float32", bool(emulated))
+        return cls(INSTRUCTION_SETS[instructions], cast(Precision, precision), bool(emulated))
 
     @property
     def panel(self) -> int:
@@ -77,8 +77,9 @@ class Target:
 
     @property
     def build(self) -> Build:
+        """Of the kernels that run a model."""
         instructions = available()[0] if self.emulated else self.instructions
-        return Build("regard.backends.cpu.kernels", self.name, instructions.cpu, instructions.features)
+        return Build("regard.backends.cpu.kernels.replay", "backends/cpu", self.name, instructions.cpu, instructions.features)
 
 
 def available() -> list[InstructionSet]:

@@ -1,5 +1,1 @@
 """The CPU kernels. Only the compiler's process imports them, once for each target."""
-
-from regard.backends.cpu.kernels import replay
-
-__all__ = ["replay"]

@@ -1,13 +1,15 @@
 """The target being compiled for, as constants."""
 
 import os
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from regard.backends.cpu.targets import Target
 from regard.native.language import define
 from regard.native.library import VARIANT
+from regard.native.structs import Array
 
 TARGET = Target.named(os.environ[VARIANT])
 INT8 = TARGET.precision == "int8"
@@ -26,3 +28,6 @@ STORED_PER_LINE = 32 if INT8 else 16  # elements in a cache line
 
 define("word", WORD)
 define("stored", np.uint16 if INT8 else np.float32)  # Numba has no float16: `load` and `store` convert
+define("real", np.int16 if TARGET.precision == "bfloat16" else np.float32)
+
+Reals = Annotated[NDArray[Any], Array("real", 1)]  # the numbers that training computes in

@@ -32,6 +32,8 @@ class _VectorModel(extending.models.PrimitiveModel):  # type: ignore[misc]
 
 FLOATS, INTS = _VectorType(types.float32), _VectorType(types.int32)
 F32S, I32S, F16S, BYTES = (ir.VectorType(lane, LANES) for lane in (ir.FloatType(), I32, ir.HalfType(), I8))
+I16S = ir.VectorType(ir.IntType(16), LANES)
+_HALVES = {types.uint16: F16S, types.int16: I16S}
 
 
 def shuffle(builder: Any, a: Any, b: Any, lanes: Any) -> Any:
@@ -138,14 +140,14 @@ def _at(context: Any, builder: Any, signature: Any, values: Any, kind: Any) -> A
 
 @intrinsic
 def load(_: Any, row: Any, start: Any) -> Any:
-    """row[start : start + LANES]. A row of uint16 holds float16s."""
-    half = row.dtype == types.uint16
+    """row[start : start + LANES]. A row of uint16 holds float16s, and one of int16 holds bfloat16s."""
+    half = _HALVES.get(row.dtype)
     result = FLOATS if half else _VectorType(row.dtype)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        x = builder.load(
-            _at(context, builder, signature, values, F16S if half else context.get_value_type(result)), align=2
-        )
+        x = builder.load(_at(context, builder, signature, values, half or context.get_value_type(result)), align=2)
+        if half == I16S:
+            return builder.bitcast(builder.shl(builder.zext(x, I32S), I32S(16)), F32S)
         return builder.fpext(x, F32S) if half else x
 
     return result(row, types.int64), emit
@@ -160,6 +162,8 @@ def store(_: Any, row: Any, start: Any, vector: Any) -> Any:
         if row.dtype == types.uint16:
             x = _larger(builder, _smaller(builder, x, F32S(FLOAT16_MAX)), F32S(-FLOAT16_MAX))
             x = builder.fptrunc(x, F16S)
+        elif row.dtype == types.int16:
+            x = builder.trunc(builder.lshr(builder.add(builder.bitcast(x, I32S), I32S(1 << 15)), I32S(16)), I16S)
         builder.store(x, _at(context, builder, signature, values, x.type), align=2)
 
     return types.none(row, types.int64, vector), emit
@@ -190,6 +194,24 @@ def totals(_: Any, vectors: Any) -> Any:
         return parts[0]
 
     return FLOATS(vectors), emit
+
+
+@intrinsic
+def transpose(_: Any, source: Any, source_stride: Any, target: Any, target_stride: Any) -> Any:
+    """Copies a square of LANES by LANES floats, rows to columns."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        def row(view: Any, stride: Any, index: int) -> Any:
+            return _at(context, builder, signature, [view, builder.mul(stride, stride.type(index))], F32S)
+
+        rows, half = [builder.load(row(*values[:2], index), align=4) for index in range(LANES)], LANES // 2
+        zips = [[start + lane // 2 + LANES * (lane % 2) for lane in range(LANES)] for start in (0, half)]
+        for _ in range(half.bit_length()):
+            rows = [shuffle(builder, rows[index], rows[index + half], lanes) for index in range(half) for lanes in zips]
+        for index, vector in enumerate(rows):
+            builder.store(vector, row(*values[2:], index), align=4)
+
+    return types.none(source, types.int64, target, types.int64), emit
 
 
 @intrinsic

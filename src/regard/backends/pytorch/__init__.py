@@ -1,0 +1,1 @@
+"""The model on PyTorch tensors, with gradients."""

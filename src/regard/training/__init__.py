@@ -1,0 +1,1 @@
+"""Training a translator, or fine-tuning one."""

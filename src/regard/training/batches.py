@@ -1,0 +1,95 @@
+"""Cuts the corpus into shards, each one worker's part of a batch.
+
+A shard depends only on its number and the seed, so a resumed run sees what an unbroken one would.
+Sentences are packed, so they need no sorting by length, and every batch is a fair sample.
+"""
+
+import threading
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from regard.backends.pytorch.ops import IGNORED
+from regard.training.recipe import Noise
+from regard.training.tokens import LONGEST, Ints, Sentences, Tokens
+
+ROUND = 32  # PyTorch compiles a matrix product for each new shape, so the number of rows is a multiple of this
+
+
+class Shard(NamedTuple):
+    source: Sentences
+    target: Sentences  # what the decoder reads
+    labels: Ints  # what it should write
+    copies: int  # of each pair, one after the other; the labels are one copy's
+    seed: int
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """What making shards must know of a vocabulary."""
+
+    start: int
+    blank: int = 0  # stands in for a hidden token
+    halves: NDArray[np.int32] | None = None
+
+
+class Shards:
+    def __init__(self, tokens: Tokens, size: int, spelling: Spelling, noise: Noise, seed: int) -> None:
+        """A shard has about `size` tokens on each side."""
+        self._tokens, self._spelling, self._noise, self._seed = tokens, spelling, noise, seed
+        self.per_epoch = max(1, round(int(tokens.lengths.sum()) * noise.copies / (2 * size)))
+        self._epoch, self._parts, self._lock = -1, list[Ints](), threading.Lock()
+
+    def __iter__(self) -> Iterator[Shard]:
+        return (self.make(number, 1) for number in range(self.per_epoch))
+
+    def make(self, number: int, progress: float) -> Shard:
+        noise, spelling, chance = self._noise, self._spelling, np.random.default_rng([self._seed, 1, number])
+        pairs = self._pairs(*divmod(number, self.per_epoch))
+        sides = (chance.random(len(pairs)) < (0.5 if progress < noise.both_ways_until else 0)).astype(np.int64)
+        source, target = self._tokens.take(pairs, sides), self._tokens.take(pairs, 1 - sides)
+        if spelling.halves is not None:
+            source = split(source, spelling.halves, noise.split_source, chance)
+            target = split(target, spelling.halves, noise.split_target * (progress < noise.split_until), chance)
+
+        read = np.roll(target.ids, 1)
+        read[target.lengths.cumsum() - target.lengths] = spelling.start
+        source, target, labels = filled(source, 0), filled(target._replace(ids=read), 0), filled(target, IGNORED).ids
+
+        def hidden(sentences: Sentences, share: float) -> Sentences:
+            ids, lengths = (np.tile(each, noise.copies) for each in sentences)
+            return Sentences(np.where(chance.random(len(ids)) < share, spelling.blank, ids), lengths)
+
+        source, target = hidden(source, noise.hide_source), hidden(target, noise.hide_target)
+        return Shard(source, target, labels, noise.copies, int(chance.integers(1 << 63)))
+
+    def _pairs(self, epoch: int, index: int) -> Ints:
+        with self._lock:
+            if epoch != self._epoch:
+                order = np.random.default_rng([self._seed, 0, epoch]).permutation(len(self._tokens))
+                ends = self._tokens.lengths.sum(1, dtype=np.int64)[order].cumsum()
+                cuts = ends.searchsorted(np.arange(1, self.per_epoch) * (ends[-1] / self.per_epoch), "right")
+                self._epoch, self._parts = epoch, np.split(order, cuts)
+            return self._parts[index]
+
+
+def split(sentences: Sentences, halves: NDArray[np.int32], share: float, chance: np.random.Generator) -> Sentences:
+    """Subword dropout (Provilkov et al., 2020), on ids: some pieces fall apart into the two they were made of."""
+    ids, lengths = sentences
+    for _ in range(2 if share else 0):
+        parts = halves[ids]
+        chosen = (chance.random(len(ids)) < share) & (parts[:, 0] >= 0) & (lengths <= LONGEST).repeat(lengths)
+        counts = np.concatenate([[0], chosen.cumsum()])
+        lengths = lengths + np.diff(counts[lengths.cumsum()], prepend=0)
+        both = np.stack([np.where(chosen, parts[:, 0], ids), np.where(chosen, parts[:, 1], -1)], 1)
+        ids = both[both >= 0]
+    return Sentences(ids, lengths)
+
+
+def filled(sentences: Sentences, token: int) -> Sentences:
+    """With one more sentence, which rounds up the number of tokens."""
+    spare = ROUND - len(sentences.ids) % ROUND
+    return Sentences(np.append(sentences.ids, np.full(spare, token)), np.append(sentences.lengths, spare))
