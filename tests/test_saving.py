@@ -1,7 +1,6 @@
 """The folders that regard writes: transformers, CTranslate2 and regard itself must all read them alike."""
 
 import json
-from functools import cache
 
 import ctranslate2
 import numpy as np
@@ -14,12 +13,13 @@ from harness import Oracle, force, load_on, oracle, relative_error
 
 import regard
 from regard.checkpoints import open_checkpoint
+from regard.checkpoints.family import Shape
 from regard.checkpoints.saving import describe_new, describe_tuned, write_weights
 from regard.errors import CheckpointError, LanguageError
 from regard.parameters import shapes
 from regard.training.vocabulary import learn_vocabulary
 
-FAMILIES = ["marian", "m2m_100", "t5"]
+FAMILIES = ["marian", "t5"]
 ODD = [
     "",
     "  a  b ",
@@ -30,13 +30,14 @@ ODD = [
 ]
 
 
-def describe(folder, family, source="en", to="de", beam=4):
-    sizes = {"d_model": 32, "d_ff": 48, "heads": 4, "encoder_layers": 3, "decoder_layers": 2}
-    tokenizer = learn_vocabulary(ENGLISH + GERMAN, 400)
-    describe_new(
-        folder, family, **sizes, tokenizer=tokenizer, source=source, to=to, beam=beam, length_penalty=0.6, dropout=0.1
-    )
+def describe(folder, family, source="en", to="de"):
+    describe_new(folder, family, Shape(32, 48, 4, 3, 2), learn_vocabulary(ENGLISH + GERMAN, 400), source, to, 0.1)
     return open_checkpoint(folder)
+
+
+class Arrays(dict):
+    def origin(self, name):
+        return next(other for other, values in self.items() if values is self[name])
 
 
 def random_weights(checkpoint):
@@ -48,16 +49,15 @@ def random_weights(checkpoint):
     table = weights["encoder.embedding.weight"] * 0.3
     if checkpoint.frozen_token is not None:
         table[checkpoint.frozen_token] = 0
-    return weights | dict.fromkeys(checkpoint.family.tied(checkpoint.options), table)
+    return Arrays(weights | dict.fromkeys(checkpoint.family.tied(checkpoint.options), table))
 
 
 def tune(base, folder, source=None, to=None):
     """A copy with unchanged weights."""
     base = open_checkpoint(base)
     describe_tuned(folder, base, source, to)
-    tuned, stored = open_checkpoint(folder), base.weights()
-    read = cache(stored.__getitem__)
-    write_weights(tuned, {name: read(stored.origin(name)) for name in shapes(base.config)})
+    tuned = open_checkpoint(folder)
+    write_weights(tuned, base.weights())
     return tuned
 
 
@@ -137,7 +137,7 @@ def test_it_survives_being_saved_by_transformers(new, tmp_path):
 def test_a_description_opens_without_weights(tmp_path, family):
     checkpoint = describe(tmp_path / "new", family, "English", "de-DE")
     settings = checkpoint.task().settings
-    assert (settings.beam, settings.length_penalty, settings.max_new_tokens) == (4, 0.6, 511)
+    assert (settings.beam, settings.length_penalty, settings.max_new_tokens) == (5, 1, 511)
     assert checkpoint.config.pre_norm == (family != "marian")
     assert pair(checkpoint) == pair(checkpoint, "EN", "German") == pair(checkpoint, None, "deu_Latn") == ("en", "de")
     for wrong in [(None, "fr"), ("de", "en")]:
@@ -164,7 +164,7 @@ def test_failed_writing_leaves_the_earlier_weights(tmp_path, monkeypatch):
 
     monkeypatch.setattr("os.fsync", full_disk)
     with pytest.raises(OSError, match="No space"):
-        write_weights(checkpoint, {name: values + 1 for name, values in weights.items()})
+        write_weights(checkpoint, Arrays({name: values + 1 for name, values in weights.items()}))
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 

@@ -8,9 +8,11 @@ from regard.errors import CheckpointError, Error, InputError, LanguageError, Usa
 if TYPE_CHECKING:
     from regard.api import Model, load
     from regard.backends.reference import Attention, attention
+    from regard.evaluation import Evaluation, evaluate
     from regard.positions import sinusoids
     from regard.text.generator import Generation
     from regard.tracing import Trace
+    from regard.training.api import Training, train
 
 __version__ = "0.1.0"
 
@@ -18,26 +20,33 @@ __all__ = [
     "Attention",
     "CheckpointError",
     "Error",
+    "Evaluation",
     "Generation",
     "InputError",
     "LanguageError",
     "Model",
     "Trace",
+    "Training",
     "UsageError",
     "attention",
+    "evaluate",
     "load",
     "sinusoids",
+    "train",
 ]
 
 _HOMES = {  # imported on first use, so that `import regard` and `regard --help` are instant
     "Attention": "backends.reference",
+    "Evaluation": "evaluation",
     "Generation": "text.generator",
     "Model": "api",
     "Trace": "tracing",
+    "Training": "training.api",
     "attention": "backends.reference",
     "evaluate": "evaluation",
     "load": "api",
     "sinusoids": "positions",
+    "train": "training.api",
 }
 
 

@@ -53,13 +53,18 @@ def cached(name: str, version: str, make: Maker) -> Arrays:
             _write(file, version, make)
         with path.open("rb") as file, suppress(ValueError):  # another process may have replaced it
             return _read(file, version)
+    return uncached(make)
+
+
+def uncached(make: Maker) -> Arrays:
+    """The same arrays, in a file that vanishes with them."""
     try:
         with tempfile.TemporaryFile() as file:
-            _write(file, version, make)
-            return _read(file, version)
+            _write(file, "", make)
+            return _read(file, "")
     except OSError as error:
         raise Error(
-            f"Can't write to {path.parent} or to the temporary folder ({error.strerror or error}). "
+            f"Can't write to {folder()} or to the temporary folder ({error.strerror or error}). "
             "Free some space, or set REGARD_CACHE to a folder that can be written."
         ) from error
 

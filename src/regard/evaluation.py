@@ -16,7 +16,7 @@ import numpy as np
 from regard import arguments
 from regard.api import Model, load
 from regard.checkpoints import Checkpoint, languages
-from regard.corpora import Corpus, open_corpus, source_keys
+from regard.corpora import Corpus, Files, open_corpus, source_keys
 from regard.errors import CheckpointError, Error, LanguageError, UsageError
 
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ class Evaluation(Scores):
 
 def evaluate(
     model: str | os.PathLike[str] | Model,
-    files: Sequence[str | os.PathLike[str]],
+    files: Files,
     *,
     source: str | None = None,
     to: str | None = None,

@@ -39,17 +39,14 @@ def tied_tables(options: Json) -> tuple[str, ...]:
 
 
 @dataclass(frozen=True)
-class Design:
-    """A model that is yet to be trained."""
+class Shape:
+    """The sizes of a model that is yet to be trained."""
 
     d_model: int
     d_ff: int
     heads: int
     encoder_layers: int
     decoder_layers: int
-    positions: int
-    dropout: float
-    ids: Mapping[str, int]  # of the vocabulary's pieces
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,7 +67,7 @@ class Family:
     tokenizer: Callable[[Folder], Tokenizer]
     repertoire: Callable[[Folder, Json, Tokenizer], Repertoire] = lambda *_: Repertoire()
 
-    describe: Callable[[Design], Json] | None = None  # the family's part of a new model's config.json
+    describe: Callable[[Shape, float], Json] | None = None  # its part of a new model's config.json, given the dropout
     add_pair: Callable[[Json, Repertoire, str, str], Json] | None = None  # changes to it, to fine-tune on a new pair
     starts_from_zero: bool = False  # other engines assume that the start token's embedding is zero
 
@@ -90,12 +87,15 @@ class Family:
 
 
 def family_of(folder: Folder) -> Family:
-    kind = folder.json(CONFIG).get("model_type")
-    known = [module.name for module in pkgutil.iter_modules(families.__path__)]
+    kind, known = folder.json(CONFIG).get("model_type"), family_names()
     if kind not in known:
         found = f"is a {kind!r} model, which regard doesn't run" if kind else f"has no model_type in its {CONFIG}"
         raise CheckpointError(f"{folder.name} {found}. Give a model of one of these types: {', '.join(known)}.")
     return family_named(kind)
+
+
+def family_names() -> list[str]:
+    return [module.name for module in pkgutil.iter_modules(families.__path__)]
 
 
 def family_named(kind: str) -> Family:

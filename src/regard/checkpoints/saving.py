@@ -10,7 +10,7 @@ import safetensors.numpy
 
 from regard.checkpoints import languages
 from regard.checkpoints.checkpoint import Checkpoint
-from regard.checkpoints.family import EMBEDDINGS, Design, family_named
+from regard.checkpoints.family import EMBEDDINGS, Shape, family_named, family_names
 from regard.checkpoints.folder import ADDED_TOKENS, CONFIG, GENERATION_CONFIG, TOKENIZER_CONFIG, Json
 from regard.checkpoints.tasks import UNDECLARED, base_languages, recorded_pair
 from regard.checkpoints.vocabularies import END, PAD, TOKENIZER_JSON, UNKNOWN
@@ -18,47 +18,37 @@ from regard.checkpoints.weight_files import SAFETENSORS
 from regard.checkpoints.weights import LOGIT_BIAS
 from regard.errors import LanguageError
 from regard.files import replacing
-from regard.parameters import Floats, shapes
+from regard.parameters import Weights, shapes
 
 if TYPE_CHECKING:
     import tokenizers
 
-_POSITIONS = 512
+_BEAM, _POSITIONS = 5, 512
+_TOKEN_LISTS = {ADDED_TOKENS, "special_tokens_map.json"}
 _LEAST_LENGTHS = ("min_length", "min_new_tokens")  # a summariser's would make every short translation run on
 
 
 def describe_new(
     folder: Path,
-    family: Literal["marian", "m2m_100", "t5"],
-    *,
-    d_model: int,
-    d_ff: int,
-    heads: int,
-    encoder_layers: int,
-    decoder_layers: int,
+    family: Literal["marian", "t5"],
+    shape: Shape,
     tokenizer: "tokenizers.Tokenizer",
     source: str | None,
     to: str | None,
-    beam: int,
-    length_penalty: float,
     dropout: float,
 ) -> None:
     """Writes all but the weights of a model with tied tables, for a tokenizer from `learn_vocabulary`."""
     ids, describe = tokenizer.get_vocab(), family_named(family).describe
     assert describe
-    options = describe(Design(d_model, d_ff, heads, encoder_layers, decoder_layers, _POSITIONS, dropout, ids))
+    tokens = {"decoder_start_token_id": ids[PAD], "eos_token_id": ids[END], "pad_token_id": ids[PAD]}
+    options = describe(shape, dropout) | tokens | {"vocab_size": len(ids), "bos_token_id": None}
     options |= {"model_type": family, "is_encoder_decoder": True, "tie_word_embeddings": True, "dtype": "float32"}
-    options |= {"vocab_size": len(ids), "eos_token_id": ids[END], "bos_token_id": None}
-
-    generation = {key: options[key] for key in ("decoder_start_token_id", "eos_token_id", "pad_token_id")}
-    generation |= {"num_beams": beam, "max_length": _POSITIONS, "bad_words_ids": [[ids[UNKNOWN]], [ids[PAD]]]}
-    if beam > 1:  # otherwise transformers warns that it has no effect
-        generation["length_penalty"] = length_penalty
+    generation = tokens | {"num_beams": _BEAM, "max_length": _POSITIONS, "bad_words_ids": [[ids[UNKNOWN]], [ids[PAD]]]}
 
     tokenizer_options = {
         "tokenizer_class": "PreTrainedTokenizerFast",  # a family's own class would overrule tokenizer.json
-        "bos_token": tokenizer.id_to_token(options["decoder_start_token_id"]),
-        "pad_token": tokenizer.id_to_token(options["pad_token_id"]),
+        "bos_token": PAD,
+        "pad_token": PAD,
         "eos_token": END,
         "unk_token": UNKNOWN,
         "split_special_tokens": True,
@@ -87,14 +77,19 @@ def describe_tuned(folder: Path, base: Checkpoint, source: str | None, to: str |
     described[TOKENIZER_CONFIG] = tokenizer_options | base_languages(tokenizer_options) | recorded_pair(source, to)
 
     copies = {}
-    for file in filter(base.folder.has, {ADDED_TOKENS, "special_tokens_map.json"}.union(*base.family.tokenizer_files)):
+    for file in filter(base.folder.has, _TOKEN_LISTS.union(*base.family.tokenizer_files)):
         with base.folder.reading(file) as path:
             copies[file] = path.read_bytes()
     _write(folder, copies, described)
 
 
-def write_weights(checkpoint: Checkpoint, weights: Mapping[str, Floats]) -> None:
-    """Takes the parameters under our names. Those that are tied must be one and the same array."""
+def description_files() -> set[str]:
+    """All that `describe_new` and `describe_tuned` may write."""
+    tokenizers = (files for name in family_names() for files in family_named(name).tokenizer_files)
+    return {CONFIG, GENERATION_CONFIG, TOKENIZER_CONFIG, *_TOKEN_LISTS}.union(*tokenizers)
+
+
+def write_weights(checkpoint: Checkpoint, weights: Weights) -> None:
     family, config = checkpoint.family, checkpoint.config
     tied = family.tied(checkpoint.options)
     tensors = {}
@@ -102,7 +97,7 @@ def write_weights(checkpoint: Checkpoint, weights: Mapping[str, Floats]) -> None
         values, key = weights[name], family.stored_name(config, name)
         if values.shape != shape:
             raise ValueError(f"{name} is {values.shape}, not {shape}")
-        if name in tied[1:] and values is weights[tied[0]]:
+        if name in tied[1:] and weights.origin(name) == weights.origin(tied[0]):
             continue
         if name == tied[0] == EMBEDDINGS[0]:
             key = family.shared

@@ -8,12 +8,16 @@ from typing import Annotated
 import typer
 
 import regard
+from regard.cli.evaluate import evaluate
 from regard.cli.generate import generate
+from regard.cli.train import TrainCommand, train
 from regard.cli.translate import translate
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(translate)
 app.command()(generate)
+app.command(cls=TrainCommand)(train)
+app.command()(evaluate)
 
 
 def _show_version(asked: bool) -> None:
@@ -28,7 +32,7 @@ def _root(
         bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
     ] = False,
 ) -> None:
-    """Run Transformer models, fast, on your CPU."""
+    """Train and run Transformer models, fast, on your CPU."""
 
 
 def main() -> None:

@@ -2,7 +2,7 @@
 
 from regard.corpora.corpus import Corpus, Pair
 from regard.corpora.keys import source_keys
-from regard.corpora.opening import open_corpus
+from regard.corpora.opening import Files, open_corpus
 from regard.corpora.selection import Selection, select
 
-__all__ = ["Corpus", "Pair", "Selection", "open_corpus", "select", "source_keys"]
+__all__ = ["Corpus", "Files", "Pair", "Selection", "open_corpus", "select", "source_keys"]

@@ -17,15 +17,15 @@ from regard.corpora.tables import open_table
 from regard.corpora.tmx import open_tmx
 from regard.errors import InputError, UsageError
 
+Files = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
+
 SAMPLE = 2000  # pairs whose text shows the languages
 
 _PACKED = {".7z", ".bz2", ".rar", ".tar", ".tgz", ".xz", ".zip", ".zst"}
 _FOREIGN = {".docx", ".json", ".jsonl", ".ods", ".parquet", ".pdf", ".xls", ".xlsx"}
 
 
-def open_corpus(
-    files: Sequence[str | os.PathLike[str]], source: str | None = None, to: str | None = None, encoding: str = "utf-8"
-) -> Corpus:
+def open_corpus(files: Files, source: str | None = None, to: str | None = None, encoding: str = "utf-8") -> Corpus:
     """Two aligned files, or one TSV, CSV or TMX file, each gzipped or not."""
     wanted = source or None, to or None
     source, to = (languages.known(language) if language else None for language in wanted)
@@ -46,9 +46,10 @@ def open_corpus(
     return replace(corpus, source=source or first, to=to or second)
 
 
-def _open(paths: Sequence[str | os.PathLike[str]], encoding: str) -> list[File]:
-    if isinstance(paths, str | os.PathLike) or len(paths) not in (1, 2):
-        raise UsageError("A corpus is a list of two aligned files, or of one TSV, CSV or TMX file.")
+def _open(given: Files, encoding: str) -> list[File]:
+    paths = list(given) if isinstance(given, Sequence) and not isinstance(given, str) else [given]
+    if len(paths) not in (1, 2) or not all(isinstance(path, str | os.PathLike) for path in paths):
+        raise UsageError("A corpus is two aligned files, or one TSV, CSV or TMX file.")
     try:
         "".encode(encoding)
     except (LookupError, ValueError):

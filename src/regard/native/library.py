@@ -65,7 +65,9 @@ class Library:
     def function(self, name: str, arguments: int, brief: bool = False, floats: int = 0) -> Callable[..., int]:
         """An entry, on integers and addresses, then floats. It lets go of the GIL, unless too brief for that to pay."""
         prototype = ctypes.PYFUNCTYPE if brief else ctypes.CFUNCTYPE
-        return prototype(*[ctypes.c_int64] * (1 + arguments), *[ctypes.c_double] * floats)(self._linker.get_function_address(name))
+        return prototype(*[ctypes.c_int64] * (1 + arguments), *[ctypes.c_double] * floats)(
+            self._linker.get_function_address(name)
+        )
 
 
 load = cache(Library)  # also keeps the code in memory, for as long as a thread may be running it

@@ -44,7 +44,7 @@ class Shards:
         self._epoch, self._parts, self._lock = -1, list[Ints](), threading.Lock()
 
     def __iter__(self) -> Iterator[Shard]:
-        return (self.make(number, 1) for number in range(self.per_epoch))
+        return (self.make(number, 1) for number in range(self.per_epoch if len(self._tokens) else 0))
 
     def make(self, number: int, progress: float) -> Shard:
         noise, spelling, chance = self._noise, self._spelling, np.random.default_rng([self._seed, 1, number])

@@ -51,12 +51,32 @@ class Learner:
         workers = max(1, min(team.workers, recipe.shards // team.size))
         self._pool = ThreadPoolExecutor(workers, "regard-train", team.prepare_worker, (workers,))
         self._gradients = [torch.zeros_like(parameters.values) for _ in range(workers)]
-        self._views = [{name: parameters.view(flat, name) for name in parameters.trained} for flat in self._gradients]
+        self._views = [{name: parameters.view(flat, name) for name in parameters.leaves} for flat in self._gradients]
 
     def close(self) -> None:
         self._pool.shutdown(cancel_futures=True)
 
-    def step(self, shards: Sequence[Callable[[], Shard]], step: int, rate: float, blend: float) -> Loss:
+    @property
+    def average(self) -> Tensor:
+        return self.optimiser.average
+
+    def is_finite(self) -> bool:
+        return bool(self.parameters.values.sum().isfinite())
+
+    def state(self) -> dict[str, dict[str, Tensor]]:
+        return {name: self.parameters.split(flat) for name, flat in self.optimiser.buffers().items()}
+
+    def restore(self, state: dict[str, dict[str, Tensor]] | None) -> None:
+        """With no state, it goes back to the first weights."""
+        parameters = self.parameters
+        for name, flat in self.optimiser.buffers().items():
+            if state or name in ("values", "average"):
+                flat.copy_(parameters.joined(state[name] if state else parameters.initial))
+            else:
+                flat.zero_()
+        parameters.rounded.copy_(parameters.values)
+
+    def step(self, shards: Sequence[Callable[[], Shard]], step: int, rate: float) -> Loss:
         """Learns from this process's shards, and returns their loss."""
 
         def work(worker: int) -> Loss:
@@ -64,7 +84,7 @@ class Learner:
 
         def update(block: Block) -> None:
             gradient = self._gather(block) if self._team.size == 1 else self._gradients[0][block.span]
-            self.optimiser.update(block, gradient, step, rate, blend)
+            self.optimiser.update(block, gradient, step, rate)
             gradient.zero_()
 
         loss = _total(self._pool.map(work, range(len(self._views))))
@@ -76,13 +96,13 @@ class Learner:
 
     def measure(self, shards: Iterable[Shard]) -> Loss:
         """The loss of the averaged weights, with no dropout."""
-        parameters, average = self.parameters, self.optimiser.average
-        weights = {name: parameters.view(average, name).to(leaf.dtype) for name, leaf in parameters.trained.items()}
-        ops = self._backend(self._config, weights | parameters.constant, self._team.dtype)
+        parameters, average = self.parameters, self.average
+        weights = {name: parameters.view(average, name).to(leaf.dtype) for name, leaf in parameters.leaves.items()}
+        ops = self._backend(self._config, weights, self._team.dtype)
         return _total(self._pool.map(partial(self._run, ops, Objective(), None), shards))
 
     def _learn(self, shard: Shard, sums: dict[str, Tensor]) -> Loss:
-        weights, noise = self.parameters.trained | self.parameters.constant, self._recipe.noise
+        weights, noise = self.parameters.leaves, self._recipe.noise
         ops = self._backend(self._config, weights, self._team.dtype, noise.dropout, shard.seed)
         loss = self._run(ops, Objective(noise.smoothing, noise.agreement), sums, shard)
         if self._frozen_token is not None:
@@ -113,7 +133,7 @@ class Learner:
                 errors.append(back)
 
         if sums is not None:
-            names = [name for name in sums if name != "decoder.logits.weight"]
+            names = [name for name in sums if not name.startswith("decoder.logits")]
             gradients = torch.autograd.grad(states, [ops.weights[name] for name in names], torch.cat(errors))
             for name, gradient in zip(names, gradients, strict=True):
                 sums[name].add_(gradient)

@@ -20,26 +20,27 @@ class Optimiser:
         values = parameters.values
         self.momentum, self.variance, self.average = torch.zeros_like(values), torch.zeros_like(values), values.clone()
 
-    def update(self, block: Block, gradient: Tensor, step: int, rate: float, blend: float) -> None:
-        """`rate` is a share of the peak rates, and `blend` the new weights' share of the average. Spoils `gradient`."""
+    def buffers(self) -> dict[str, Tensor]:
+        values = self._parameters.values
+        return {"values": values, "average": self.average, "momentum": self.momentum, "variance": self.variance}
+
+    def update(self, block: Block, gradient: Tensor, step: int, share: float) -> None:
+        """`share` is of the peak rates. Spoils `gradient`."""
         updates, parameters, span = self._updates, self._parameters, block.span
         values, momentum = parameters.values[span], self.momentum[span]
-        if block.matrix and updates.muon_rate:
-            rows, columns = block.matrix
+        rate = share * updates.rates[block.kind] * (block.size if updates.relative else 1)
+        if decay := updates.decays.get(block.kind):
+            values.mul_(1 - share * decay)
+
+        if block.kind == "matrices" and updates.muon:
             ahead = gradient.lerp_(momentum.lerp_(gradient, 1 - MUON_BETA), MUON_BETA)
-            direction = orthogonalised(ahead.view(-1, rows, columns), parameters.rounded.dtype)
-            rate *= updates.muon_rate
-            values.mul_(1 - rate * updates.decay)
-            values.view(-1, rows, columns).add_(direction, alpha=-rate * math.sqrt(max(1, rows / columns)))
+            direction = orthogonalised(ahead.view(-1, *block.shape), parameters.rounded.dtype)
+            values.view(-1, *block.shape).add_(direction, alpha=-rate * math.sqrt(max(block.shape)))
         else:
             momentum.lerp_(gradient, 1 - BETAS[0])
-            deviation = self.variance[span].lerp_(gradient.square_(), 1 - BETAS[1]).sqrt().add_(EPSILON)
-            rate *= updates.adam_rate * (block.size if updates.relative else 1)
-            if updates.table_decay and block.size < 0.3:
-                values.mul_(1 - rate * updates.table_decay)
+            variance = self.variance[span].lerp_(gradient.square_(), 1 - BETAS[1])
+            deviation = torch.sqrt(variance, out=gradient).add_(EPSILON)
             values.addcdiv_(momentum, deviation, value=-rate * math.sqrt(1 - BETAS[1] ** step) / (1 - BETAS[0] ** step))
-        if blend:
-            self.average[span].lerp_(values, blend)
         parameters.rounded[span] = values
 
 
@@ -47,7 +48,7 @@ def orthogonalised(matrices: Tensor, dtype: torch.dtype) -> Tensor:
     """The nearest orthogonal matrices, roughly, by the Newton-Schulz iteration."""
     if matrices.shape[1] > matrices.shape[2]:
         return orthogonalised(matrices.mT, dtype).mT
-    x = (matrices / (torch.linalg.vector_norm(matrices, dim=(1, 2), keepdim=True) + EPSILON)).to(dtype)
+    x: Tensor = (matrices / (torch.linalg.vector_norm(matrices, dim=(1, 2), keepdim=True) + EPSILON)).to(dtype)
     a, b, c = QUINTIC
     for _ in range(ITERATIONS):
         gram = x @ x.mT

@@ -1,9 +1,10 @@
-"""The weights being trained, in one flat buffer, so that updating, averaging and sending them is a few large operations."""
+"""The weights being trained lie in one flat buffer, so updating, averaging or sending them takes few operations."""
 
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import torch
@@ -12,90 +13,113 @@ from torch import Tensor
 from regard.config import Config
 from regard.parameters import Floats, Weights, shapes
 
+Kind = Literal["matrices", "tables", "vectors"]
+
 BLOCK = 1 << 18  # numbers that are updated together, while they are in the cache
 
 
 @dataclass(frozen=True)
 class Block:
     span: slice
-    matrix: tuple[int, ...] | None  # the shape of each, if it is a stack of a layer's matrices
-    size: float  # the root mean square of its parameters at the start
+    kind: Kind
+    shape: tuple[int, ...]  # of each, if they are matrices
+    size: float  # the root mean square of the first weights
+
+
+def kind_of(name: str, shape: tuple[int, ...]) -> Kind:
+    return "vectors" if len(shape) == 1 else "matrices" if name.split(".")[1].isdigit() else "tables"
 
 
 def is_multiplied(name: str) -> bool:
-    """Whether it belongs to a linear map, rather than to a norm or a table that is looked up."""
+    """Whether it belongs to a linear map, rather than to a norm or to a table that is looked up."""
     return not name.split(".")[-2].endswith(("norm", "embedding", "positions"))
 
 
 class Parameters:
-    def __init__(
-        self, config: Config, initial: Weights, frozen: set[str], device: torch.device, dtype: torch.dtype
-    ) -> None:
-        """A frozen parameter that is all zeros takes no part in the model."""
-        self._shapes, self._initial, self._frozen = shapes(config), initial, frozen
+    def __init__(self, config: Config, initial: Weights, device: torch.device, dtype: torch.dtype) -> None:
+        self.initial, self._shapes = initial, shapes(config)
         groups: dict[object, list[str]] = defaultdict(list)
         for name, shape in self._shapes.items():
-            if initial.origin(name) == name and name not in frozen:
-                groups[shape if _is_layer_matrix(name, shape) else name if len(shape) > 1 else "vectors"].append(name)
+            if initial.origin(name) == name:  # a block's parameters are alike in size, which T5's queries are not
+                alike = {"matrices": (shape, "query" in name), "tables": name, "vectors": None}
+                groups[alike[kind_of(name, shape)]].append(name)
 
         self._spans: dict[str, slice] = {}
-        self.values = torch.empty(sum(math.prod(self._shapes[name]) for names in groups.values() for name in names))
-        self.blocks = [block for names in groups.values() for block in self._lay_out(names)]
-        self.values = self.values.to(device)
-        self.rounded = self.values.to(dtype)  # the same buffer, in float32
+        size = 0
+        for name in (name for names in groups.values() for name in names):
+            self._spans[name] = slice(size, size := size + math.prod(self._shapes[name]))
+        self._size, self._device = size, device
 
-        self.trained = {  # tied names are leaves of their own, as a table is looked up in float32
+        self.values = self.joined(initial)
+        self.rounded = self.values.to(dtype)  # in float32, the very same buffer
+        self.blocks = [block for names in groups.values() for block in self._blocks(names)]
+        self.leaves = {  # one for each tied name too, since a table is looked up in float32
             name: self.view(self.rounded if is_multiplied(name) else self.values, name).detach().requires_grad_()
             for name in self._shapes
-            if name not in frozen
-        }
-        self.constant = {
-            name: torch.tensor(values, device=device, dtype=dtype) for name in frozen if (values := initial[name]).any()
         }
 
-    def _lay_out(self, names: list[str]) -> Iterator[Block]:
-        first = stop = max((span.stop for span in self._spans.values()), default=0)
-        for name in names:
-            start, stop = stop, stop + math.prod(self._shapes[name])
-            self._spans[name] = slice(start, stop)
-            self.values[start:stop] = torch.tensor(self._initial[name]).flatten()
-
-        shape = self._shapes[names[0]]
-        matrix = shape if _is_layer_matrix(names[0], shape) else None
-        step = max(BLOCK // math.prod(matrix), 1) * math.prod(matrix) if matrix else BLOCK
-        for start in range(first, stop, step):
+    def _blocks(self, names: list[str]) -> Iterator[Block]:
+        shape, stop = self._shapes[names[0]], self._spans[names[-1]].stop
+        kind = kind_of(names[0], shape)
+        unit = math.prod(shape) if kind == "matrices" else 1
+        for start in range(self._spans[names[0]].start, stop, step := max(BLOCK // unit, 1) * unit):
             span = slice(start, min(start + step, stop))
-            yield Block(span, matrix, math.sqrt(np.square(self.values[span].numpy()).mean()))
+            yield Block(span, kind, shape, float(self.values[span].square().mean().sqrt()))
 
     def view(self, flat: Tensor, name: str) -> Tensor:
         """One parameter's part of a buffer that is laid out like `values`."""
-        return flat[self._spans[self._initial.origin(name)]].view(self._shapes[name])
+        return flat[self._spans[self.initial.origin(name)]].view(self._shapes[name])
 
-    def arrays(self, flat: Tensor) -> Mapping[str, Floats]:
-        """All parameters by name. Those that are tied are the same array."""
-        flat = flat.cpu()
-        own = {name: self.view(flat, name).numpy() for name in self._spans}
-        own |= {name: self._initial[name] for name in self._frozen}
-        return {name: own[self._initial.origin(name)] for name in self._shapes}
+    def split(self, flat: Tensor) -> dict[str, Tensor]:
+        """By name, so that what is stored doesn't depend on the layout."""
+        return {name: self.view(flat, name) for name in self._spans}
+
+    def joined(self, parts: Mapping[str, Tensor] | Weights) -> Tensor:
+        flat = torch.empty(self._size)
+        for name, view in self.split(flat).items():
+            view.numpy()[:] = parts[name]
+        return flat.to(self._device)
+
+    def named(self, flat: Tensor) -> Weights:
+        return _Named(self, flat.cpu())
 
 
-def _is_layer_matrix(name: str, shape: tuple[int, ...]) -> bool:
-    return len(shape) == 2 and name.split(".")[1].isdigit()
+@dataclass(frozen=True)
+class _Named:
+    parameters: Parameters
+    flat: Tensor
+
+    def __getitem__(self, name: str, /) -> Floats:
+        return self.parameters.view(self.flat, name).numpy()
+
+    def origin(self, name: str, /) -> str:
+        return self.parameters.initial.origin(name)
 
 
 class Fresh:
-    """Random weights, with one table for both embeddings and the logits. Implements `regard.parameters.Weights`."""
+    """Random weights, with one table for both embeddings and the logits. Implements `regard.parameters.Weights`.
 
-    def __init__(self, config: Config, seed: int) -> None:
-        self._shapes, self._seed = shapes(config), seed
+    Where a family leaves out one of the paper's scale factors, the weights start with it instead.
+    """
+
+    def __init__(self, config: Config, zero_token: int | None, seed: int) -> None:
+        self._config, self._shapes, self._zero_token, self._seed = config, shapes(config), zero_token, seed
 
     def origin(self, name: str, /) -> str:
         return "encoder.embedding.weight" if name.endswith(("embedding.weight", "logits.weight")) else name
 
     def __getitem__(self, name: str, /) -> Floats:
-        shape = self._shapes[name]
+        config, name, shape = self._config, self.origin(name), self._shapes[name]
         if len(shape) == 1:
             return np.full(shape, name.endswith("weight"), np.float32)
-        chance = np.random.default_rng([self._seed, 2, list(self._shapes).index(self.origin(name))])
-        variance = 1 / (3 * shape[1]) if _is_layer_matrix(name, shape) else 1 / shape[1]
-        return chance.standard_normal(shape, np.float32) * math.sqrt(variance)
+        values = np.random.default_rng([self._seed, 2, list(self._shapes).index(name)]).standard_normal(
+            shape, np.float32
+        )
+        if kind_of(name, shape) == "matrices":
+            scores = config.encoder.d_k if "query" in name and not config.scale_scores else 1
+            return values / math.sqrt(3 * shape[1] * scores)
+        if "positions" in name:
+            return values / np.float32(2)
+        if self._zero_token is not None:
+            values[self._zero_token] = 0
+        return values / math.sqrt(config.d_model) if config.scale_embeddings else values

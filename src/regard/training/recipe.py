@@ -1,27 +1,95 @@
-from dataclasses import dataclass
+"""All the choices of a run. It is stored with the run, so that resuming never chooses again."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Literal
+
+from regard.checkpoints.family import Shape
+from regard.checkpoints.folder import Json
+
+
+@dataclass(frozen=True)
+class Design:
+    """A new model."""
+
+    family: Literal["marian", "t5"]
+    shape: Shape
+    vocabulary: int  # at most
+
+
+@dataclass(frozen=True)
+class Budget:
+    minutes: float | None = None
+    steps: int | None = None
+
+
 @dataclass(frozen=True)
 class Noise:
+    """What keeps a model from learning its corpus by heart. `until` is a share of the run."""
+
     dropout: float = 0
     smoothing: float = 0
-    agreement: float = 0
-    hide_source: float = 0
-    hide_target: float = 0
-    split_source: float = 0
+    agreement: float = (
+        0  # each pair goes through twice, and the two predictions must agree (R-Drop; Liang et al., 2021)
+    )
+    hide_source: float = 0  # the share of tokens that the encoder doesn't see
+    hide_target: float = 0  # and the decoder
+    split_source: float = 0  # the share of subwords that fall apart
     split_target: float = 0
     split_until: float = 0
-    both_ways_until: float = 0
+    both_ways_until: float = 0  # half of the pairs are translated backwards (Ding et al., 2021)
+
     @property
     def copies(self) -> int:
         return 2 if self.agreement else 1
+
+
 @dataclass(frozen=True)
 class Updates:
-    muon_rate: float
-    adam_rate: float
-    decay: float
-    table_decay: float
-    relative: bool = False
+    """The optimiser's settings, for each kind of parameter: matrices, tables and vectors."""
+
+    rates: dict[str, float]
+    decays: dict[str, float] = field(default_factory=dict)  # the share of each weight lost in a step at the peak rate
+    muon: bool = False
+    relative: bool = True  # a rate is a share of its weights' first size, which differs widely between families
+
+
+@dataclass(frozen=True)
+class Schedule:
+    warmup: int  # steps
+    paper: bool = False
+
+    def rate(self, step: int, progress: float) -> float:
+        """As a share of the peak. Equation 3 of the paper, or else a plateau and then a straight fall."""
+        fall = math.sqrt(self.warmup / step) if self.paper else min(1, max(0.05, (1 - progress) / 0.6))
+        return min(step / self.warmup, fall)
+
+    def blend(self, step: int, before: float, progress: float) -> float:
+        """The share that the weights after this step get in the average."""
+        if not self.paper:
+            return min(1, 20 / step)
+        # Section 6.1: the mean of the last five checkpoints, which are a fiftieth of the run apart.
+        taken, now = (int(each * 50) - 45 for each in (before, progress))
+        return 1 if now < 1 else 1 / now if now > taken else 0
+
+
 @dataclass(frozen=True)
 class Recipe:
+    design: Design | None  # None when fine-tuning
+    budget: Budget
+    batch: int  # tokens on each side
+    shards: int  # the parts of a batch, which workers take
     noise: Noise
     updates: Updates
-    shards: int
+    schedule: Schedule
+
+    @classmethod
+    def from_json(cls, stored: Json) -> "Recipe":
+        design = stored["design"] and Design(**stored["design"] | {"shape": Shape(**stored["design"]["shape"])})
+        parts = {"budget": Budget, "noise": Noise, "updates": Updates, "schedule": Schedule}
+        return cls(
+            design,
+            **{name: kind(**stored[name]) for name, kind in parts.items()},
+            batch=stored["batch"],
+            shards=stored["shards"],
+        )

@@ -1,16 +1,22 @@
-"""The hardware that a run has: this process's cores or GPU and, under `torchrun`, the other processes."""
+"""The hardware that a run has: this process's cores and, under `torchrun`, the other processes."""
 
 import ctypes
 import os
 import platform
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TypeVar, cast
+from datetime import timedelta
+from typing import TypeVar
 
 import torch
 from torch import Tensor, distributed
 
 from regard.backends.cpu import targets
 from regard.cores import usable_cores
+from regard.errors import Error, UsageError
 
 Message = TypeVar("Message")
 
@@ -27,17 +33,90 @@ class Team:
 
     @property
     def leads(self) -> bool:
+        """The leader keeps the clock and the files."""
         return self.rank == 0
 
     @property
     def workers(self) -> int:
-        return min(self.threads, MOST_WORKERS) if self.device.type == "cpu" else 1
+        return min(self.threads, MOST_WORKERS)
 
     def prepare_worker(self, workers: int) -> None:
         torch.get_num_threads()  # a thread's first call would undo the next line
         torch.set_num_threads(max(1, self.threads // workers))
         torch.set_flush_denormal(True)
 
-    def add_up(self, tensor: Tensor) -> None:
+    def speed(self) -> float:
+        """Multiply-adds a second in large products, of all processes together."""
+        a, times = torch.ones(512, 512, dtype=self.dtype, device=self.device), []
+        for _ in range(12):
+            start = time.perf_counter()
+            a.mm(a)[0, 0].item()
+            times.append(time.perf_counter() - start)
+        return 512**3 / min(times) * self.threads * self.size
+
+    def add_up(self, tensor: Tensor) -> Tensor:
+        """Replaces it, in every process, with the sum of all."""
         if self.size > 1:
-            distributed.all_reduce(tensor)
+            with _together():
+                distributed.all_reduce(tensor)
+        return tensor
+
+    def from_leader(self, message: Message) -> Message:
+        box = [message]
+        if self.size > 1:
+            with _together():
+                distributed.broadcast_object_list(box)
+        return box[0]
+
+
+@contextmanager
+def assemble(precision: str | None, threads: int | None) -> Iterator[Team]:
+    if precision == "bfloat16" and not has_bfloat16():
+        raise UsageError("This CPU has no bfloat16 instructions, and emulating them is very slow. Use float32.")
+    dtype = torch.bfloat16 if precision != "float32" and has_bfloat16() else torch.float32
+    threads = threads or max(1, usable_cores() // int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
+    rank, size = (
+        (int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])) if distributed.is_torchelastic_launched() else (0, 1)
+    )
+    joining, usual_threads = size > 1 and not distributed.is_initialized(), torch.get_num_threads()
+    if joining:
+        threading.Thread(target=_die_with, args=(os.getppid(),), daemon=True).start()
+        distributed.init_process_group("gloo", timeout=timedelta(hours=6))  # tokenising can take long
+    _keep_freed_memory()
+    torch.set_num_threads(1)  # or idle OpenMP threads would spin on the workers' cores
+    try:
+        yield Team(torch.device("cpu"), dtype, threads, rank, size)
+    finally:
+        torch.set_num_threads(usual_threads)
+        if joining:
+            distributed.destroy_process_group()
+
+
+def has_bfloat16() -> bool:
+    """PyTorch would also emulate it, 30 times slower."""
+    wide = targets.choose("float32").instructions.name == "avx512vnni"
+    return wide and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
+@contextmanager
+def _together() -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        raise Error(
+            "Another process of this run has stopped. Mend its fault, and run the same command again."
+        ) from error
+
+
+def _die_with(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(0.2)
+    os._exit(1)
+
+
+def _keep_freed_memory() -> None:
+    """glibc would hand each step's tensors back to the system, and take them again a page at a time."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, top_pad, mmap_threshold = -1, -2, -3
+        for option, size in {trim_threshold: 1 << 28, top_pad: 1 << 26, mmap_threshold: 1 << 25}.items():
+            ctypes.CDLL(None).mallopt(option, size)

@@ -8,7 +8,7 @@ from regard.backends.cpu.packing import Named, Packer
 from regard.backends.cpu.program import MAX_TEAM
 from regard.backends.cpu.runner import CpuRunner
 from regard.backends.cpu.targets import Target
-from regard.cache import cached, digest, source_digest
+from regard.cache import cached, digest, source_digest, uncached
 from regard.config import Config
 from regard.native import library
 from regard.parameters import Weights
@@ -16,9 +16,18 @@ from regard.parameters import Weights
 
 class CpuBackend:
     def __init__(
-        self, config: Config, weights: Callable[[], Weights], path: Path, fingerprint: str, target: Target, threads: int
+        self,
+        config: Config,
+        weights: Callable[[], Weights],
+        path: Path | None,
+        fingerprint: str,
+        target: Target,
+        threads: int,
     ) -> None:
-        """The cache holds packed weights for each checkpoint's `path`, valid as long as its `fingerprint` is."""
+        """The cache holds packed weights for each checkpoint's `path`, valid as long as its `fingerprint` is.
+
+        Weights that are only in memory have no path, and aren't cached.
+        """
 
         def make() -> Named:
             packer = Packer(config, weights(), target)  # a damaged checkpoint fails here
@@ -27,7 +36,10 @@ class CpuBackend:
 
         self.config, self.target, self.seats = config, target, min(threads, MAX_TEAM) - 1
         version = digest(fingerprint, source_digest("backends/cpu/*.py", "checkpoints/**/*.py", "positions.py"))
-        self.packed = cached(f"weights-{digest(path.resolve())}-{target.name}", version, make)
+        if path:
+            self.packed = cached(f"weights-{digest(path.resolve())}-{target.name}", version, make)
+        else:
+            self.packed = uncached(lambda: Packer(config, weights(), target))
 
         kernels = library.load(target.build, f"the {target.precision} kernels")
         self.replay = kernels.function("replay", 2)

@@ -79,7 +79,9 @@ class Target:
     def build(self) -> Build:
         """Of the kernels that run a model."""
         instructions = available()[0] if self.emulated else self.instructions
-        return Build("regard.backends.cpu.kernels.replay", "backends/cpu", self.name, instructions.cpu, instructions.features)
+        return Build(
+            "regard.backends.cpu.kernels.replay", "backends/cpu", self.name, instructions.cpu, instructions.features
+        )
 
 
 def available() -> list[InstructionSet]:

@@ -27,7 +27,9 @@ def fits(config: Config) -> bool:
 @cache
 def kernels(dtype: torch.dtype) -> Callable[..., None]:
     """Calls a kernel by name, with contiguous tensors, None, integers and floats."""
-    target = targets.Target(targets.choose("float32").instructions, "bfloat16" if dtype == torch.bfloat16 else "float32")
+    target = targets.Target(
+        targets.choose("float32").instructions, "bfloat16" if dtype == torch.bfloat16 else "float32"
+    )
     build = target.build._replace(module="regard.backends.pytorch.kernels", folders=SOURCES)
     entry = cache(library.load(build, "the training kernels").function)
 
@@ -81,7 +83,9 @@ class _Norm(torch.autograd.Function):
     def backward(context: Any, dy: Tensor) -> tuple[Tensor | None, ...]:
         x, gain, moments = context.saved_tensors
         dx, dgain, dbias = torch.empty_like(x), torch.zeros_like(gain), torch.zeros_like(gain)
-        kernels(x.dtype)("norm_backward", x, gain, moments, dy.contiguous(), dx, dgain, dbias, *x.shape, context.centred)
+        kernels(x.dtype)(
+            "norm_backward", x, gain, moments, dy.contiguous(), dx, dgain, dbias, *x.shape, context.centred
+        )
         return dx, dgain, dbias if context.centred else None, None
 
 
@@ -104,7 +108,14 @@ class _Attention(torch.autograd.Function):
 
     @staticmethod
     def forward(
-        context: Any, q: Tensor, k: Tensor, v: Tensor, bias: Tensor | None, stack: Stack, mask: Mask[Packed], scale: float
+        context: Any,
+        q: Tensor,
+        k: Tensor,
+        v: Tensor,
+        bias: Tensor | None,
+        stack: Stack,
+        mask: Mask[Packed],
+        scale: float,
     ) -> Tensor:
         context.save_for_backward(q, k, v, bias)
         context.run, out = partial(_attend, stack, mask, scale), torch.empty_like(q)

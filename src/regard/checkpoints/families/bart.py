@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Literal
 
-from regard.checkpoints.family import Design, Family, activation
+from regard.checkpoints.family import Family, activation
 from regard.checkpoints.folder import TOKENIZER_CONFIG, Folder, Json
 from regard.checkpoints.tokenizer import Side, Tokenizer
 from regard.checkpoints.vocabularies import END, PAD, TOKENIZER_JSON, UNKNOWN, Pipeline, added_tokens, load_ids
@@ -73,27 +73,6 @@ def sizes(options: Json) -> Config:
         activation=activation(options["activation_function"]),
         scale_embeddings=bool(options["scale_embedding"]),
     )
-
-
-def describe_sizes(design: Design) -> Json:
-    """The inverse of `sizes`, with the paper's ReLU, scaled embeddings and places for dropout."""
-    return {
-        "d_model": design.d_model,
-        "encoder_layers": design.encoder_layers,
-        "decoder_layers": design.decoder_layers,
-        "encoder_attention_heads": design.heads,
-        "decoder_attention_heads": design.heads,
-        "encoder_ffn_dim": design.d_ff,
-        "decoder_ffn_dim": design.d_ff,
-        "max_position_embeddings": design.positions,
-        "activation_function": "relu",
-        "scale_embedding": True,
-        "dropout": design.dropout,
-        "attention_dropout": 0.0,
-        "activation_dropout": 0.0,
-        "encoder_layerdrop": 0.0,
-        "decoder_layerdrop": 0.0,
-    }
 
 
 def _tokenizer(folder: Folder) -> Tokenizer:

@@ -4,13 +4,12 @@ import re
 from dataclasses import replace
 
 from regard.checkpoints.families import bart
-from regard.checkpoints.family import Design, Family
+from regard.checkpoints.family import Family
 from regard.checkpoints.folder import TOKENIZER_CONFIG, Folder, Json
 from regard.checkpoints.tasks import Cue, Repertoire
 from regard.checkpoints.tokenizer import Side, Tokenizer
 from regard.checkpoints.vocabularies import (
     END,
-    PAD,
     TOKENIZER_JSON,
     UNKNOWN,
     Pieces,
@@ -38,9 +37,6 @@ def _tokenizer(folder: Folder) -> Tokenizer:
     nllb = folder.has(TOKENIZER_JSON)
     side = Side(Pipeline.load(folder) if nllb else _pieces(folder, options))
     tokens = _language_tokens(side, options)
-    if not tokens:  # a model of one pair, as regard trains them
-        side = side.framed([], [END])
-        return Tokenizer(side, side)
     source = options.get("src_lang") or ("eng_Latn" if nllb else "en")
     target = options.get("tgt_lang") or source
     return Tokenizer(
@@ -53,7 +49,7 @@ def _tokenizer(folder: Folder) -> Tokenizer:
 def _pieces(folder: Folder, options: Json) -> Pieces:
     ids, tokens = load_ids(folder, "vocab.json"), _m2m100_tokens(options).values()
     ids |= {token: id for id, token in enumerate(tokens, len(ids))}
-    special = ["<s>", PAD, END, UNKNOWN, *tokens]
+    special = ["<s>", "<pad>", END, UNKNOWN, *tokens]
     return Pieces(load_sentencepiece(folder, _SENTENCEPIECE), ids, special, added_tokens(folder))
 
 
@@ -83,17 +79,7 @@ def _repertoire(folder: Folder, options: Json, tokenizer: Tokenizer) -> Repertoi
             generation={"forced_bos_token_id": tokenizer.target.id(tokens[to])},
         )
 
-    return Repertoire(dict.fromkeys(tokens, tuple(tokens)), cue) if tokens else Repertoire()
-
-
-def _describe(design: Design) -> Json:
-    return bart.describe_sizes(design) | {
-        "architectures": ["M2M100ForConditionalGeneration"],
-        "decoder_start_token_id": design.ids[END],
-        # Positions begin after this id in transformers, and at 2 in CTranslate2. So it must be 1, which is <unk>.
-        # That is free to pad with, since no text is ever encoded to it.
-        "pad_token_id": design.ids[UNKNOWN],
-    }
+    return Repertoire(dict.fromkeys(tokens, tuple(tokens)), cue)
 
 
 FAMILY = Family(
@@ -110,5 +96,4 @@ FAMILY = Family(
     tokenizer_files=((TOKENIZER_JSON,), ("vocab.json", _SENTENCEPIECE)),
     tokenizer=_tokenizer,
     repertoire=_repertoire,
-    describe=_describe,
 )

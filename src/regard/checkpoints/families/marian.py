@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from regard.checkpoints import languages
 from regard.checkpoints.families import bart
-from regard.checkpoints.family import EMBEDDINGS, Design, Family, tied_tables
+from regard.checkpoints.family import EMBEDDINGS, Family, Shape, tied_tables
 from regard.checkpoints.folder import TOKENIZER_CONFIG, Folder, Json
 from regard.checkpoints.tasks import UNDECLARED, Cue, Repertoire, base_languages, named_languages
 from regard.checkpoints.tokenizer import Side, Tokenizer
@@ -86,13 +86,20 @@ def _repertoire(folder: Folder, options: Json, tokenizer: Tokenizer) -> Repertoi
     return Repertoire(dict.fromkeys(sources or [UNDECLARED], targets), cue)
 
 
-def _describe(design: Design) -> Json:
-    return bart.describe_sizes(design) | {
+def _describe(shape: Shape, dropout: float) -> Json:
+    return {
         "architectures": ["MarianMTModel"],
-        "decoder_vocab_size": len(design.ids),
-        "share_encoder_decoder_embeddings": True,
-        "decoder_start_token_id": design.ids[PAD],
-        "pad_token_id": design.ids[PAD],
+        "d_model": shape.d_model,
+        "encoder_layers": shape.encoder_layers,
+        "decoder_layers": shape.decoder_layers,
+        "encoder_attention_heads": shape.heads,
+        "decoder_attention_heads": shape.heads,
+        "encoder_ffn_dim": shape.d_ff,
+        "decoder_ffn_dim": shape.d_ff,
+        "max_position_embeddings": 1024,
+        "activation_function": "relu",
+        "scale_embedding": True,
+        "dropout": dropout,
     }
 
 

@@ -4,7 +4,7 @@ import re
 from typing import Literal
 
 from regard.checkpoints import languages
-from regard.checkpoints.family import Design, Family, activation
+from regard.checkpoints.family import Family, Shape, activation
 from regard.checkpoints.folder import TOKENIZER_CONFIG, Folder, Json
 from regard.checkpoints.tasks import Cue, Repertoire
 from regard.checkpoints.tokenizer import Side, Tokenizer
@@ -127,19 +127,17 @@ def _add_pair(options: Json, repertoire: Repertoire, source: str, to: str) -> Js
     return {"task_specific_params": presets}
 
 
-def _describe(design: Design) -> Json:
+def _describe(shape: Shape, dropout: float) -> Json:
     return {
         "architectures": ["T5ForConditionalGeneration"],
-        "d_model": design.d_model,
-        "d_kv": design.d_model // design.heads,
-        "d_ff": design.d_ff,
-        "num_heads": design.heads,
-        "num_layers": design.encoder_layers,
-        "num_decoder_layers": design.decoder_layers,
+        "d_model": shape.d_model,
+        "d_kv": shape.d_model // shape.heads,
+        "d_ff": shape.d_ff,
+        "num_heads": shape.heads,
+        "num_layers": shape.encoder_layers,
+        "num_decoder_layers": shape.decoder_layers,
         "feed_forward_proj": "relu",
-        "dropout_rate": design.dropout,
-        "decoder_start_token_id": design.ids[PAD],
-        "pad_token_id": design.ids[PAD],
+        "dropout_rate": dropout,
     }
 
 

@@ -201,15 +201,15 @@ def transpose(_: Any, source: Any, source_stride: Any, target: Any, target_strid
     """Copies a square of LANES by LANES floats, rows to columns."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        def row(view: Any, stride: Any, index: int) -> Any:
+        def row(index: int, view: Any, stride: Any) -> Any:
             return _at(context, builder, signature, [view, builder.mul(stride, stride.type(index))], F32S)
 
-        rows, half = [builder.load(row(*values[:2], index), align=4) for index in range(LANES)], LANES // 2
+        rows, half = [builder.load(row(index, *values[:2]), align=4) for index in range(LANES)], LANES // 2
         zips = [[start + lane // 2 + LANES * (lane % 2) for lane in range(LANES)] for start in (0, half)]
         for _ in range(half.bit_length()):
             rows = [shuffle(builder, rows[index], rows[index + half], lanes) for index in range(half) for lanes in zips]
         for index, vector in enumerate(rows):
-            builder.store(vector, row(*values[2:], index), align=4)
+            builder.store(vector, row(index, *values[2:]), align=4)
 
     return types.none(source, types.int64, target, types.int64), emit
 

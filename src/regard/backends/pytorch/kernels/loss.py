@@ -6,7 +6,17 @@ import numpy as np
 
 from regard.backends.cpu.kernels.functions import exp
 from regard.backends.cpu.kernels.target import LANES, Reals
-from regard.backends.cpu.kernels.vectors import counting_from, floats, fma, largest, load, maximum, store, total, where_below
+from regard.backends.cpu.kernels.vectors import (
+    counting_from,
+    floats,
+    fma,
+    largest,
+    load,
+    maximum,
+    store,
+    total,
+    where_below,
+)
 from regard.backends.cpu.program import LOWEST
 from regard.native.language import compiled, entry, local
 from regard.native.structs import Floats, Words
@@ -38,16 +48,29 @@ def exponentials(logits: Reals, powers: Floats, width: int, label: int, loss: Fl
 
 @entry
 def cross_entropy(
-    logits: Reals, labels: Words, losses: Floats, powers: Floats, rows: int, width: int, smoothing: float, agreement: float
+    logits: Reals,
+    labels: Words,
+    losses: Floats,
+    powers: Floats,
+    rows: int,
+    width: int,
+    smoothing: float,
+    agreement: float,
 ) -> int:
     together, factors = 2 if agreement else 1, local(np.float32, 2)
     for first in range(0, rows, together):
         for each in range(together):
             row = first + each
-            factors[each] = exponentials(logits[row * width :], powers[each * width :], width, labels[row], losses[row:])
+            factors[each] = exponentials(
+                logits[row * width :], powers[each * width :], width, labels[row], losses[row:]
+            )
         for each in range(together):
             other, label = together - 1 - each, labels[first + each]
-            own_powers, other_powers, error = powers[each * width :], powers[other * width :], logits[(first + each) * width :]
+            own_powers, other_powers, error = (
+                powers[each * width :],
+                powers[other * width :],
+                logits[(first + each) * width :],
+            )
             counted = np.float32(label >= 0)
             pull, push = factors[each] * (1 + agreement) * counted, -factors[other] * agreement * counted
             floor = -smoothing / width * counted

@@ -26,7 +26,15 @@ from regard.native.structs import Floats
 
 @entry
 def norm(
-    x: Reals, gain: Floats, bias: Floats, y: Reals, moments: Floats, rows: int, width: int, centred: bool, epsilon: float
+    x: Reals,
+    gain: Floats,
+    bias: Floats,
+    y: Reals,
+    moments: Floats,
+    rows: int,
+    width: int,
+    centred: bool,
+    epsilon: float,
 ) -> int:
     """Leaves each row's mean and inverse deviation in `moments`. One loop for each stage lets rows overlap."""
     share = np.float32(1 / width)

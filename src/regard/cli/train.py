@@ -1,0 +1,96 @@
+"""`regard train`."""
+
+import os
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from typer import Argument, Option
+from typer.core import TyperCommand
+
+import regard
+from regard.cli import options
+from regard.cli.writing import json_line, show_notices
+
+
+class TrainCommand(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """--valid takes one file or two, which the parser can't express. So a second gets a --valid of its own."""
+        return super().parse_args(ctx, _two_valid(args))
+
+
+def _two_valid(words: list[str]) -> list[str]:
+    for index, word in enumerate(words):
+        second = index + (2 if word == "--valid" else 1)
+        if word.partition("=")[0] == "--valid" and second < len(words) and not words[second].startswith("-"):
+            return [*words[:second], "--valid", *words[second:]]
+    return words
+
+
+def train(
+    files: Annotated[
+        list[Path], Argument(metavar="FILE [FILE]", help="Two files of aligned lines, or one TSV, CSV or TMX file.")
+    ],
+    output: Annotated[Path, Option("--output", "-o", metavar="FOLDER", help="Where the model goes.")],
+    model: Annotated[
+        str | None, Option("--model", "-m", metavar="MODEL", help=f"Fine-tune this. {options.MODEL_HELP}")
+    ] = None,
+    language: Annotated[
+        str | None, Option("--from", metavar="LANGUAGE", help="The sources' language. By default, the files tell.")
+    ] = None,
+    to: Annotated[str | None, Option(metavar="LANGUAGE", help="The translations' language.")] = None,
+    valid: Annotated[
+        list[Path] | None, Option(metavar="FILE [FILE]", help="A validation set. By default, one is held out.")
+    ] = None,
+    minutes: Annotated[float | None, Option(metavar="N", help="The time that the whole command takes.")] = None,
+    steps: Annotated[int | None, Option(metavar="N", help="In place of --minutes, for a repeatable run.")] = None,
+    size: Annotated[
+        Literal["tiny", "small", "base", "big"] | None, Option(help="By default, what suits the corpus and the time.")
+    ] = None,
+    recipe: Annotated[Literal["fast", "paper"], Option(help="paper is the original's design and method.")] = "fast",
+    seed: Annotated[int, Option(metavar="N", help="For the first weights, the order of pairs, and dropout.")] = 0,
+    batch: Annotated[int | None, Option(metavar="N", help="Tokens in a step, of all processes together.")] = None,
+    dropout: Annotated[float | None, Option(metavar="RATE", help="By default, what suits the run.")] = None,
+    encoding: options.Encoding = "utf-8",
+    precision: Annotated[
+        Literal["bfloat16", "float32"] | None, Option(help="By default, bfloat16 where the hardware has it.")
+    ] = None,
+    device: options.Device = "auto",
+    threads: options.Threads = None,
+    json: Annotated[bool, Option("--json", help="Write the result as a JSON object.")] = False,
+    quiet: options.Quiet = False,
+) -> None:
+    """Train a translator, or fine-tune one. The same command resumes a run that was stopped.
+
+    \b
+    regard train train.en train.de -o my-model --minutes 20
+    regard train memory.tmx --from en --to de -m google-t5/t5-small -o tuned
+    """
+    show_notices(quiet)
+    done = regard.train(
+        files,
+        output,
+        model=model,
+        source=language,
+        to=to,
+        valid=valid,
+        minutes=minutes,
+        steps=steps,
+        size=size,
+        recipe=recipe,
+        seed=seed,
+        batch=batch,
+        dropout=dropout,
+        encoding=encoding,
+        precision=precision,
+        device=device,
+        threads=threads,
+        quiet=quiet,
+    )
+    if os.environ.get("RANK", "0") != "0":  # under torchrun, one process speaks
+        return
+    if json:
+        print(end=json_line(asdict(done) | {"output": str(output)}))
+    elif done.after:
+        was = f" (before: BLEU {done.before.bleu:.2f}, chrF {done.before.chrf:.2f})" if done.before else ""
+        print(f"Validation: BLEU {done.after.bleu:.2f}, chrF {done.after.chrf:.2f}{was}")

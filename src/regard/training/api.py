@@ -1,0 +1,80 @@
+"""`regard.train`. Mistakes in the call or the corpus are reported before PyTorch is even imported."""
+
+import os
+import time
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Literal
+
+from regard import arguments
+from regard.checkpoints import open_checkpoint
+from regard.checkpoints.folder import Json
+from regard.corpora import Files, open_corpus
+from regard.errors import Error, UsageError
+from regard.evaluation import Scores
+from regard.training.request import Method, Request, Size
+
+
+@dataclass(frozen=True)
+class Training:
+    """A finished run. The scores are on the validation set, with the model's own beam."""
+
+    output: Path
+    steps: int
+    seconds: float
+    before: Scores | None  # of a model that was fine-tuned
+    after: Scores | None  # None if the corpus was too small to hold anything out
+
+
+def train(
+    files: Files,
+    output: str | os.PathLike[str],
+    *,
+    model: str | os.PathLike[str] | None = None,
+    source: str | None = None,
+    to: str | None = None,
+    valid: Files | None = None,
+    minutes: float | None = None,
+    steps: int | None = None,
+    size: Size | None = None,
+    recipe: Method = "fast",
+    seed: int = 0,
+    batch: int | None = None,
+    dropout: float | None = None,
+    encoding: str = "utf-8",
+    precision: Literal["bfloat16", "float32"] | None = None,
+    device: Literal["auto", "cpu"] = "auto",
+    threads: int | None = None,
+    quiet: bool = False,
+) -> Training:
+    """Trains a translator on two aligned files, or one TSV, CSV or TMX file, and saves it in the folder `output`.
+
+    With `model`, it fine-tunes that. The same call resumes a run that was stopped.
+    """
+    started = time.monotonic()
+    if not (isinstance(output, str | os.PathLike) and isinstance(model, str | os.PathLike | None)):
+        raise UsageError(f"output is a folder, and model a name or a folder, not {output!r} and {model!r}.")
+    request = Request(os.fspath(model) if model else None, minutes, steps, size, recipe, seed, batch, dropout)
+    arguments.choice("precision", precision or "float32", ["bfloat16", "float32"])
+    arguments.choice("device", device, ["auto", "cpu"])
+    threads = arguments.count("threads", threads, most=1024)
+    if not all(map(find_spec, ["torch", "sacrebleu", "safetensors"])):
+        raise Error("Training needs the extra `train`. Run: pip install 'regard[train]'")
+
+    corpus = open_corpus(files, *arguments.languages(source, to), encoding)
+    validation = open_corpus(valid, source or corpus.source, to or corpus.to, encoding) if valid else None
+    base = open_checkpoint(model) if model else None
+
+    from regard.training.run import conduct
+    from regard.training.team import assemble
+
+    with assemble(precision, threads) as team:
+        result = conduct(request, corpus, validation, base, Path(output), team, started, quiet)
+    return Training(
+        Path(output), result["steps"], result["seconds"], _scores(result["before"]), _scores(result["after"])
+    )
+
+
+def _scores(verdict: Json | None) -> Scores | None:
+    return Scores(**{key: value for key, value in verdict.items() if key != "samples"}) if verdict else None

@@ -1,0 +1,83 @@
+"""The model card: what was trained on what, how it scored, its curves and some of its translations."""
+
+import json
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from regard.checkpoints import languages
+from regard.checkpoints.folder import Json
+from regard.training.display import clock_time
+from regard.training.store import write
+
+CURVES = "curves.svg"
+WIDTH, HEIGHT, MARGIN = 360, 240, 40
+COLOURS = ("#2f6fde", "#d9730d")
+
+
+def write_card(
+    folder: Path, codes: Sequence[str | None], summary: Sequence[str], result: Json, history: Sequence[Json]
+) -> None:
+    pair = [code for code in codes if code]
+    title = " to ".join(map(languages.english_name, pair)) if len(pair) == 2 else "A translator"
+    lines = [
+        "---",
+        "library_name: transformers",
+        "pipeline_tag: translation",
+        f"language: {json.dumps(pair)}",
+        "---",
+        f"# {_text(title)}\n",
+        f"Trained with regard for {result['steps']:,} steps, in {clock_time(result['seconds'])}.\n",
+        *(f"- {_text(line)}" for line in summary),
+        "\n## Use\n",
+        '```sh\nregard translate -m THIS_FOLDER "Some text."\n```\n',
+        "`AutoModelForSeq2SeqLM` and `AutoTokenizer` in `transformers` load the folder as it is.",
+        "Expect it to do well only on text like its corpus.\n",
+        "## Training\n",
+        f"![Loss and validation scores by step]({CURVES})\n",
+        "The curves' scores are of greedy search, on part of the validation set. `metrics.jsonl` has the figures.",
+    ]
+    if after := result["after"]:
+        verdicts = {"before fine-tuning": result["before"], "this model": after}
+        lines += ["\n## Validation\n", "| | BLEU | chrF |", "|---|---|---|"]
+        lines += [f"| {name} | {it['bleu']:.2f} | {it['chrf']:.2f} |" for name, it in verdicts.items() if it]
+        lines += [f"\nBLEU: `{after['bleu_signature']}`. chrF: `{after['chrf_signature']}`.\n"]
+        lines += ["| source | translation | reference |", "|---|---|---|"]
+        lines += [f"| {' | '.join(map(_text, sample))} |" for sample in after["samples"]]
+    write(folder / CURVES, _curves(history))
+    write(folder / "README.md", "\n".join(lines) + "\n")
+
+
+def _text(text: str) -> str:
+    """Nothing in it is taken for Markdown or HTML."""
+    return re.sub(r"[\\`*_{}\[\]<>#|&!~$]", lambda mark: f"&#{ord(mark[0])};", " ".join(text.split()))
+
+
+def _curves(history: Sequence[Json]) -> str:
+    panels = [{"loss": "training loss", "valid_loss": "validation loss"}, {"bleu": "BLEU", "chrf": "chrF"}]
+    drawn = [f'<g transform="translate({WIDTH * at})">{_panel(history, each)}</g>' for at, each in enumerate(panels)]
+    return (
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{2 * WIDTH}" height="{HEIGHT}" font-family="sans-serif" '
+        f'font-size="12">\n<rect width="100%" height="100%" fill="white"/>\n{"".join(drawn)}</svg>\n'
+    )
+
+
+def _panel(history: Sequence[Json], labels: dict[str, str]) -> str:
+    series = {key: [(record["step"], record[key]) for record in history if key in record] for key in labels}
+    last, top = history[-1]["step"], 4 * (int(max((y for each in series.values() for _, y in each), default=0) / 4) + 1)
+
+    def place(step: float, value: float) -> tuple[float, float]:
+        x, y = step / last * (WIDTH - 1.5 * MARGIN), value / top * (HEIGHT - 2 * MARGIN)
+        return round(MARGIN + x, 1), round(HEIGHT - MARGIN - y, 1)
+
+    right, bottom = place(last, 0)
+    parts = [f'<text x="{right}" y="{bottom + 18}" text-anchor="end">step {last:,}</text>']
+    for value in range(0, top + 1, top // 4):
+        left, y = place(0, value)
+        parts += [f'<path d="M{left} {y}H{right}" stroke="#ddd"/>']
+        parts += [f'<text x="{left - 6}" y="{y + 4}" text-anchor="end">{value}</text>']
+    for index, ((key, points), colour) in enumerate(zip(series.items(), COLOURS, strict=True)):
+        path = " ".join("{},{}".format(*place(*point)) for point in points[:1] + points)
+        parts += [f'<polyline points="{path}" fill="none" stroke="{colour}" stroke-width="2" stroke-linecap="round"/>']
+        parts += [f'<text x="{MARGIN + 110 * index}" y="{MARGIN - 14}" fill="{colour}">{labels[key]}</text>']
+    return "\n".join(parts) + "\n"
