@@ -71,7 +71,7 @@ class Transformer(Generic[Tensor, Tokens]):
         value = ops.linear(f"{name}.value", attended, stack.heads * stack.d_k)
 
         scale = 1 / sqrt(stack.d_k) if config.scale_scores else 1.0
-        bias = f"{stack.name}.positions" if relative else None
+        bias = f"{stack.name}.relative_positions" if relative else None
         heads = ops.attend(name, query, key, value, stack=stack, mask=mask, scale=scale, bias=bias)
         return ops.linear(f"{name}.output", heads, config.d_model)
 

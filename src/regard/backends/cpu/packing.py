@@ -65,7 +65,7 @@ class Packer:
 
     def __iter__(self) -> Named:
         names = [name.removesuffix(".weight") for name in self._shapes if name.endswith(".weight")]
-        names = [name for name in names if not name.endswith((".embedding", ".positions"))]
+        names = [name for name in names if not name.endswith((".embedding", "positions"))]
         balances: dict[str, Floats] = {}
         for name in names:
             if len(self._shapes[f"{name}.weight"]) == 1:
@@ -122,9 +122,10 @@ class Packer:
     def _positions(self) -> Named:
         config = self.config
         for stack in (config.encoder, config.decoder):
-            name = f"{stack.name}.positions"
             if isinstance(config.positions, Relative):
+                name = f"{stack.name}.relative_positions"
                 offsets = np.arange(-config.max_positions, config.max_positions + HEAD_UNIT)
                 yield name, relative_bias(config, self.weights, name, offsets, causal=stack.name == "decoder")
             else:
+                name = f"{stack.name}.positions"
                 yield name, pad(position_vectors(config, self.weights, name, config.max_positions), 1, WIDTH_UNIT)

@@ -62,7 +62,7 @@ def _names(config: Config) -> dict[str, str]:
     names = {"decoder.logits": "lm_head"}
     for stack in ("encoder", "decoder"):
         names[f"{stack}.embedding"] = f"{stack}.embed_tokens"
-        names[f"{stack}.positions"] = f"{stack}.block.0.layer.0.SelfAttention.relative_attention_bias"
+        names[f"{stack}.relative_positions"] = f"{stack}.block.0.layer.0.SelfAttention.relative_attention_bias"
         names[f"{stack}.norm"] = f"{stack}.final_layer_norm"
     for ours, theirs, module, linears in sublayers:
         names[f"{ours}.norm"] = f"{theirs}.layer_norm"
