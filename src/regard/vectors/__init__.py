@@ -1,0 +1,1 @@
+"""Vectors for words, for words in context and for sentences."""
