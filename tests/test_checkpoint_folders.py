@@ -76,7 +76,7 @@ def test_config_json_sets_the_search_only_without_a_generation_config(zoo, tmp_p
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"model_type": "whisper"}, "'whisper' model.*bart, m2m_100, marian, t5"),
+        ({"model_type": "whisper"}, "'whisper' model.*bart, bert.*m2m_100, marian.*t5, xlm-roberta"),
         ({"model_type": ...}, "no model_type"),
         ({"activation_function": "mish"}, "'mish' isn't supported"),
         ({"encoder_attention_heads": 5}, "isn't a multiple"),

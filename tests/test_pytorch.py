@@ -18,7 +18,9 @@ from regard.parameters import shapes
 from regard.training.parameters import is_multiplied
 
 PAPER = Config(Stack("encoder", 53, 1, 3, 16, 40), Stack("decoder", 53, 2, 2, 48, 24), d_model=32)
-T5 = replace(PAPER, positions=Relative(8, 20), norm="rms", pre_norm=True, biases=False, activation="swish")
+T5 = replace(
+    PAPER, positions=None, relative=Relative(8, 20), norm="rms", pre_norm=True, biases=False, activation="swish"
+)
 KERNELS = [(each.name, torch.float32) for each in targets.available() if each.name != "avxvnni"]
 KERNELS += [(targets.available()[0].name, torch.bfloat16)]
 

@@ -134,6 +134,7 @@ class Model:
 
         With a language, sources get the prefix or tag that `translate` would give them.
         """
+        self.checkpoint.with_both_stacks("score a target given its source")
         source_texts, target_texts = arguments.texts(sources), arguments.texts(targets)
         if len(source_texts) != len(target_texts):
             raise UsageError(f"Each source needs one target, but {len(source_texts)} have {len(target_texts)}.")
@@ -144,10 +145,20 @@ class Model:
     def trace(
         self, text: str, to: str | None = None, target: str | None = None, *, source: str | None = None
     ) -> tracing.Trace:
-        """Every intermediate of one run, in float32. Without a `target`, the decoder reads the model's own output."""
+        """Every intermediate of one run, in float32. Without a `target`, the decoder reads the model's own output.
+
+        A model with only an encoder or only a decoder reads the text alone.
+        """
         task = self._task_if_any(source, to)
         coder = task or self.checkpoint.tokenizer
         source_ids = encode_checked(self.checkpoint, coder.encode, arguments.texts([text]), tracing.MAX_TOKENS)[0]
+        if target is not None:
+            self.checkpoint.with_both_stacks("read a target beside the text")
+        if not self.checkpoint.config.decoder:
+            return tracing.trace(self.checkpoint, source_ids, [])
+        start = self.checkpoint.settings.start
+        if not self.checkpoint.config.encoder:
+            return tracing.trace(self.checkpoint, [], source_ids or [start])
         if target is None:
             request = (self._translator(source, to, None) if task else self._generator({})).request(source_ids)
             job = self._scheduler.submit([replace(request, limit=min(request.limit, tracing.MAX_TOKENS))])
@@ -156,7 +167,7 @@ class Model:
             output = encode_checked(
                 self.checkpoint, coder.encode_target, arguments.texts([target]), tracing.MAX_TOKENS
             )[0]
-        return tracing.trace(self.checkpoint, source_ids, output)
+        return tracing.trace(self.checkpoint, source_ids, [start, *output[:-1]])
 
     def _task_if_any(self, source: str | None, to: str | None) -> Task | None:
         source, to = arguments.languages(source or self._source, to or self._to)
@@ -170,6 +181,7 @@ class Model:
         return self._translators[key]
 
     def _generator(self, options: Options) -> Generator:
+        self.checkpoint.with_both_stacks("generate")
         settings = arguments.settings(self.checkpoint.settings, options, self.checkpoint.config.max_positions)
         limit_was_asked = options.get("max_new_tokens") is not None
         return Generator(self.checkpoint, self._scheduler, settings, options.get("n_best") or 1, limit_was_asked)

@@ -18,10 +18,12 @@ class Sinusoidal:
 class Learned:
     """A trained vector for each position, added to the embeddings."""
 
+    segments: int = 0  # BERT also adds a vector for the token's segment. A text is all segment 0
+
 
 @dataclass(frozen=True)
 class Relative:
-    """A trained bias on self-attention's scores, by the distance from query to key (T5)."""
+    """A trained bias on self-attention's scores, by the distance from query to key (T5, MPNet)."""
 
     buckets: int = 32
     max_distance: int = 128
@@ -41,11 +43,12 @@ class Stack:
 
 @dataclass(frozen=True)
 class Config:
-    encoder: Stack
-    decoder: Stack
+    encoder: Stack | None  # GPT-2 has none
+    decoder: Stack | None  # BERT has none
     d_model: int = 512
 
-    positions: Sinusoidal | Learned | Relative = Sinusoidal()
+    positions: Sinusoidal | Learned | None = Sinusoidal()
+    relative: Relative | None = None
     max_positions: int = 512  # the longest sequence, in tokens, on either side
 
     norm: Literal["layer", "rms"] = "layer"
@@ -57,7 +60,22 @@ class Config:
     gated: bool = False
     biases: bool = True  # in the layers' linear maps
     logit_bias: bool = False
+    word_head: bool = False  # BERT's, with which an encoder alone predicts masked words
 
     scale_embeddings: bool = True  # by sqrt(d_model)
     scale_scores: bool = True  # by 1 / sqrt(d_k)
     scale_logits: bool = False  # by 1 / sqrt(d_model)
+
+    @property
+    def stacks(self) -> tuple[Stack, ...]:
+        return tuple(stack for stack in (self.encoder, self.decoder) if stack)
+
+    @property
+    def first(self) -> Stack:
+        """The stack that reads the input: the encoder, if there is one."""
+        return self.stacks[0]
+
+    @property
+    def last(self) -> Stack:
+        """The stack that feeds the logits: the decoder, if there is one."""
+        return self.stacks[-1]

@@ -29,7 +29,7 @@ class Ops(Protocol[Tensor, Tokens]):
         """Each token's row of a table, times `scale`."""
 
     def add_positions(self, name: str, x: Tensor, tokens: Tokens) -> Tensor:
-        """x plus the vector of each token's position."""
+        """x plus the vector of each token's position, and of segment 0 if the model has segments."""
 
     def norm(self, name: str, x: Tensor) -> Tensor:
         """The config's normalisation of each row."""

@@ -5,7 +5,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from regard.config import Config, Learned, Relative, Stack
+from regard.config import Config, Learned, Stack
 from regard.model import Transformer
 from regard.ops import Mask
 
@@ -48,6 +48,8 @@ class _Widths:
     def add_positions(self, name: str, x: int, tokens: None) -> int:
         if isinstance(self.config.positions, Learned):
             self._declare(name, self.config.max_positions, x)
+            if self.config.positions.segments:
+                self._declare(f"{name}.segments", self.config.positions.segments, x)
         return x
 
     def norm(self, name: str, x: int) -> int:
@@ -78,8 +80,8 @@ class _Widths:
         scale: float,
         bias: str | None,
     ) -> int:
-        if bias and isinstance(self.config.positions, Relative):
-            self._declare(bias, self.config.positions.buckets, stack.heads)
+        if bias and self.config.relative:
+            self._declare(bias, self.config.relative.buckets, stack.heads)
         return value
 
     def dropout(self, x: int) -> int:

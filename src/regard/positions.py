@@ -23,7 +23,11 @@ def sinusoids(positions: int | ArrayLike, d_model: int) -> Floats:
 def position_vectors(config: Config, weights: Weights, name: str, count: int) -> Floats:
     """What is added to the embeddings of the first `count` tokens. [count, d_model]"""
     kind = config.positions
-    return waves(kind, config.d_model, count) if isinstance(kind, Sinusoidal) else weights[f"{name}.weight"][:count]
+    assert kind
+    if isinstance(kind, Sinusoidal):
+        return waves(kind, config.d_model, count)
+    vectors = weights[f"{name}.weight"][:count]
+    return vectors + weights[f"{name}.segments.weight"][:1] if kind.segments else vectors
 
 
 def waves(kind: Sinusoidal, d_model: int, count: int) -> Floats:
@@ -37,8 +41,8 @@ def waves(kind: Sinusoidal, d_model: int, count: int) -> Floats:
 
 def relative_bias(config: Config, weights: Weights, name: str, offsets: NDArray[np.int64], causal: bool) -> Floats:
     """T5's bias on a score, for offsets of key position minus query position. [heads, *offsets.shape]"""
-    assert isinstance(config.positions, Relative)
-    return weights[f"{name}.weight"].T.take(relative_buckets(config.positions, offsets, causal), axis=1)
+    assert config.relative
+    return weights[f"{name}.weight"].T.take(relative_buckets(config.relative, offsets, causal), axis=1)
 
 
 def relative_buckets(kind: Relative, offsets: NDArray[np.int64], causal: bool) -> NDArray[np.int64]:

@@ -22,7 +22,7 @@ class Trace(Mapping[str, Floats]):
 
     arrays: dict[str, Floats]
     source_ids: list[int]
-    target_ids: list[int]  # what the decoder reads: the start token, then the target but for its last token
+    target_ids: list[int]  # what the decoder reads: GPT-2's text, or the start token and all but the target's last
     source_tokens: list[str]
     target_tokens: list[str]
 
@@ -45,7 +45,8 @@ class Trace(Mapping[str, Floats]):
         return f"<Trace of {len(self)} arrays: {len(self.source_ids)} source and {len(self.target_ids)} target tokens>"
 
 
-def trace(checkpoint: Checkpoint, source: list[int], output: list[int]) -> Trace:
-    target, pieces = [checkpoint.settings.start, *output[:-1]], checkpoint.tokenizer.pieces
+def trace(checkpoint: Checkpoint, source: list[int], target: list[int]) -> Trace:
+    """`target` is what the decoder reads. The side that a model lacks is empty."""
+    pieces = checkpoint.tokenizer.pieces
     arrays = reference.trace(checkpoint.config, checkpoint.weights(), source, target)
     return Trace(arrays, source, target, pieces(source), pieces(target, target=True))

@@ -69,7 +69,10 @@ def softmax(x: Floats) -> Floats:
 
 
 def trace(config: Config, weights: Weights, source: Ids, target: Ids) -> dict[str, Floats]:
-    """Runs one sentence pair through the model, and returns every intermediate in the order made."""
+    """Runs one sentence pair through the model, and returns every intermediate in the order made.
+
+    A model with one stack ignores the other side.
+    """
     ops = Reference(config, weights)
     Transformer(config, ops)(source, target)
     kept: dict[str, Floats] = {}
@@ -77,7 +80,7 @@ def trace(config: Config, weights: Weights, source: Ids, target: Ids) -> dict[st
         kept[name] = array
         if name.endswith("feed_forward.sum" if config.pre_norm else "feed_forward.norm"):
             kept[f"{name.rsplit('.', 2)[0]}.output"] = array  # a layer's, wherever its last norm stands
-    for stack in (config.encoder, config.decoder):
+    for stack in config.stacks:
         kept[f"{stack.name}.output"] = kept[
             f"{stack.name}.norm" if config.pre_norm else f"{stack.name}.{stack.layers - 1}.output"
         ]

@@ -11,10 +11,12 @@ from regard.checkpoints.generation import generation_options, read_settings
 from regard.checkpoints.hub import locate
 from regard.checkpoints.tasks import Task
 from regard.checkpoints.tokenizer import Tokenizer
-from regard.checkpoints.weight_files import weight_files
+from regard.checkpoints.weight_files import has_weights, stored_tensors, weight_files
 from regard.checkpoints.weights import StoredWeights
-from regard.config import Config, Relative
+from regard.config import Config
+from regard.errors import UsageError
 from regard.parameters import Weights
+from regard.settings import Settings
 
 
 def open_checkpoint(model: str | os.PathLike[str]) -> "Checkpoint":
@@ -29,9 +31,13 @@ class Checkpoint:
         self.options = self.family.defaults | folder.json(CONFIG)
         with folder.reading(CONFIG):
             self.config = _checked(self.family.config(self.options))
-        with folder.reading(GENERATION_CONFIG if folder.has(GENERATION_CONFIG) else CONFIG):
-            self._generation = generation_options(folder, self.options)
-            self.settings = read_settings(self.name, self._generation, self.config.decoder.vocabulary)
+            if self.family.masked_model:
+                self.config = replace(self.config, word_head=self._has_word_head())
+        self._settings: Settings | None = None
+        if self.config.decoder:
+            with folder.reading(GENERATION_CONFIG if folder.has(GENERATION_CONFIG) else CONFIG):
+                self._generation = generation_options(folder, self.options)
+                self._settings = read_settings(self.name, self._generation, self.config.decoder.vocabulary)
         self.tokenizer = self._tokenizer()
         with folder.reading(CONFIG):
             repertoire = self.family.repertoire(folder, self.options, self.tokenizer)
@@ -40,6 +46,21 @@ class Checkpoint:
     def __reduce__(self) -> tuple[type["Checkpoint"], tuple[Folder]]:
         """A spawned child opens the same folder again."""
         return Checkpoint, (self.folder,)
+
+    @property
+    def settings(self) -> Settings:
+        if self._settings is None:
+            raise UsageError(f"{self.name} has only an encoder, so it writes no text. Use a model with a decoder.")
+        return self._settings
+
+    def with_both_stacks(self, purpose: str) -> "Checkpoint":
+        """Itself, unless it lacks the encoder or the decoder that `purpose` takes."""
+        if len(self.config.stacks) == 1:
+            raise UsageError(
+                f"{self.name} has only {'an encoder' if self.config.encoder else 'a decoder'}, so it can't {purpose}. "
+                "Use a model with an encoder and a decoder, such as google-t5/t5-small."
+            )
+        return self
 
     def weights(self) -> Weights:
         """Checks every tensor's name and shape. The values are read one parameter at a time, on demand."""
@@ -52,10 +73,11 @@ class Checkpoint:
 
     def task(self, source: str | None = None, to: str | None = None) -> Task:
         """How to translate one pair. Either language may be None where the model leaves no choice."""
+        self.with_both_stacks("translate")
         source_code, target_code = self.repertoire.choose(self.name, source, to)
         with self.folder.reading(CONFIG):
             cue = self.repertoire.cue(source_code, target_code)
-            settings = read_settings(self.name, self._generation | cue.generation, self.config.decoder.vocabulary)
+            settings = read_settings(self.name, self._generation | cue.generation, self.config.last.vocabulary)
         source = source_code or source or self.repertoire.usual_source
         to = target_code or to or self.repertoire.usual_target
         return Task(
@@ -67,14 +89,20 @@ class Checkpoint:
             target_side=cue.target or self.tokenizer.target,
         )
 
+    def _has_word_head(self) -> bool:
+        """config.json may name a head that was dropped, so it decides only for a model with no weights yet."""
+        if not has_weights(self.folder):
+            return self.family.masked_model in (self.options.get("architectures") or [])
+        return self.family.stored_name(self.config, "encoder.head.hidden.weight") in stored_tensors(self.folder)
+
     def _tokenizer(self) -> Tokenizer:
         files = self.family.choose_tokenizer_files(self.name, self.folder.has)
         with self.folder.reading(TOKENIZER_CONFIG if self.folder.has(TOKENIZER_CONFIG) else files[0]):
             tokenizer = self.family.tokenizer(self.folder)
         return replace(
             tokenizer,
-            source=tokenizer.source.fitted(self.name, self.config.encoder.vocabulary),
-            target=tokenizer.target.fitted(self.name, self.config.decoder.vocabulary),
+            source=tokenizer.source.fitted(self.name, self.config.first.vocabulary),
+            target=tokenizer.target.fitted(self.name, self.config.last.vocabulary),
         )
 
     @property
@@ -89,7 +117,7 @@ class Checkpoint:
 
 
 def _checked(config: Config) -> Config:
-    parts = [config.encoder, config.decoder, *([config.positions] if isinstance(config.positions, Relative) else [])]
+    parts = [*config.stacks, *([config.relative] if config.relative else [])]
     sizes = [("d_model", config.d_model), ("max_positions", config.max_positions)]
     sizes += [(name, size) for part in parts for name, size in vars(part).items() if name != "name"]
     for name, size in sizes:

@@ -5,10 +5,12 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from importlib import import_module
+from types import ModuleType
 
 from regard.checkpoints import families
 from regard.checkpoints.folder import CONFIG, Folder, Json
 from regard.checkpoints.tasks import Repertoire
+from regard.checkpoints.tensors import StoredTensor
 from regard.checkpoints.tokenizer import Tokenizer
 from regard.config import Activation, Config
 from regard.errors import CheckpointError
@@ -31,6 +33,21 @@ def activation(name: str) -> Activation:
     if name not in _ACTIVATIONS:
         raise CheckpointError(f"The activation {name!r} isn't supported. Use a model with {', '.join(_ACTIVATIONS)}.")
     return _ACTIVATIONS[name]
+
+
+def require(options: Json, **supported: object) -> None:
+    """Refuses a config.json that gives one of these settings another value."""
+    for option, value in supported.items():
+        if options.get(option) not in (None, value):
+            raise CheckpointError(
+                f"The setting {option} = {options[option]!r} isn't supported. Use a model in which it is {value!r}."
+            )
+
+
+def head_width(d_model: int, heads: int) -> int:
+    if d_model % heads:
+        raise ValueError(f"the width, {d_model}, isn't a multiple of the {heads} heads")
+    return d_model // heads
 
 
 def tied_tables(options: Json) -> tuple[str, ...]:
@@ -61,7 +78,9 @@ class Family:
     tied: Callable[[Json], tuple[str, ...]] = tied_tables
     body: str = ""  # how stored names begin, except in a model that was saved without its head
     ignored: tuple[str, ...] = ()  # patterns for stored tensors that have no effect
-    unused_positions: int = 0  # the rows that come before position 0 in a learned table
+    unused_positions: Callable[[Json], int] = lambda _: 0  # the rows that come before position 0 in a learned table
+    standardise: Callable[[dict[str, StoredTensor]], dict[str, StoredTensor]] = dict  # renames or splits what is stored
+    masked_model: str = ""  # for an encoder alone: the class in `transformers` that has the masked-word head
 
     tokenizer_files: tuple[tuple[str, ...], ...]  # any one of these sets will do; the first is preferred
     tokenizer: Callable[[Folder], Tokenizer]
@@ -87,17 +106,27 @@ class Family:
 
 
 def family_of(folder: Folder) -> Family:
-    kind, known = folder.json(CONFIG).get("model_type"), family_names()
-    if kind not in known:
+    kind = folder.json(CONFIG).get("model_type")
+    if not isinstance(kind, str) or kind.replace("-", "_") not in _module_names():
+        known = family_names()
         found = f"is a {kind!r} model, which regard doesn't run" if kind else f"has no model_type in its {CONFIG}"
         raise CheckpointError(f"{folder.name} {found}. Give a model of one of these types: {', '.join(known)}.")
     return family_named(kind)
 
 
 def family_names() -> list[str]:
-    return [module.name for module in pkgutil.iter_modules(families.__path__)]
+    """A module whose `model_type` has a hyphen gives it as MODEL_TYPE."""
+    return [getattr(_module(name), "MODEL_TYPE", name) for name in _module_names()]
 
 
 def family_named(kind: str) -> Family:
-    family: Family = import_module(f"{families.__name__}.{kind}").FAMILY
+    family: Family = _module(kind.replace("-", "_")).FAMILY
     return family
+
+
+def _module_names() -> list[str]:
+    return [module.name for module in pkgutil.iter_modules(families.__path__)]
+
+
+def _module(name: str) -> ModuleType:
+    return import_module(f"{families.__name__}.{name}")

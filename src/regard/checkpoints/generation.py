@@ -32,7 +32,7 @@ def generation_options(folder: Folder, options: Json) -> Json:
         if options.get("force_bos_token_to_be_generated"):  # how early BART checkpoints say it
             return options | {"forced_bos_token_id": options["bos_token_id"]}
         return options
-    tokens = {key: options.get(key) for key in ("decoder_start_token_id", "eos_token_id")}
+    tokens = {key: options.get(key) for key in ("decoder_start_token_id", "bos_token_id", "eos_token_id")}
     return tokens | _given(folder.json(GENERATION_CONFIG))
 
 
@@ -68,7 +68,7 @@ def read_settings(model: str, generation: Json, vocabulary: int) -> Settings:
     bad_words = [word for word in bad_words if len(word) > 1 or word[0] not in ends]  # as transformers does
     suppressed = [(token,) for token in ids(given.get("suppress_tokens", []))]
     settings = Settings(
-        start=ids(given["decoder_start_token_id"])[0],
+        start=ids(given["decoder_start_token_id" if "decoder_start_token_id" in given else "bos_token_id"])[0],
         ends=ends,
         beam=count("num_beams", 1, least=1),
         length_penalty=float(given.get("length_penalty", 1)),

@@ -3,16 +3,20 @@
 import logging
 import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from regard.checkpoints.family import family_of
 from regard.checkpoints.folder import ADDED_TOKENS, CONFIG, GENERATION_CONFIG, TOKENIZER_CONFIG, Folder
-from regard.checkpoints.weight_files import entry_file, shards, weight_files
+from regard.checkpoints.weight_files import WHOLE_FILES, entry_file, shards, weight_files
 from regard.errors import CheckpointError, Error
 
 _HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*", re.ASCII)
+
+# How sentence-transformers makes one vector of an encoder's many. Each later step has a folder such as 2_Dense.
+_MODULES = "modules.json"
+_RECIPE = re.compile(r"sentence_bert_config\.json|config_sentence_transformers\.json|\d+_\w+/config\.json")
 
 
 class NotOnHubError(CheckpointError):
@@ -28,7 +32,10 @@ def locate(model: str | os.PathLike[str]) -> Folder:
         raise CheckpointError(f"{name} is a file. Give the folder that holds the model's {CONFIG} and weights.")
     if not isinstance(model, str) or not _HUB_NAME.fullmatch(name):
         raise CheckpointError(f"There is no folder {name!r}. Give a model's folder, or its name on huggingface.co.")
-    return cached(name) or download(name)
+    folder = cached(name)
+    if folder and family_of(folder).masked_model:
+        _complete_recipe(folder)
+    return folder or download(name)
 
 
 def cached(name: str) -> Folder | None:
@@ -73,12 +80,55 @@ def download(name: str) -> Folder:
 
     logging.getLogger("regard").info("Downloading %s from huggingface.co. This happens only once.", name)
     optional = [file for file in (GENERATION_CONFIG, TOKENIZER_CONFIG, ADDED_TOKENS) if file in listed]
-    for file in [*optional, *tokenizer_files, entry]:
+    for file in [*optional, *tokenizer_files, *_recipe_files(listed), entry]:
         fetch(file)
     for file in shards(folder, entry):
         if file != entry:
             fetch(file)
+    if family.masked_model and _MODULES not in listed:
+        _note_no_recipe(folder)
     return folder
+
+
+def _recipe_files(listed: Collection[str]) -> list[str]:
+    """modules.json comes last, so that it marks a whole recipe."""
+    if _MODULES not in listed:
+        return []
+    files = sorted(filter(_RECIPE.fullmatch, listed))
+    for step in [file.partition("/")[0] for file in files if file.endswith("_Dense/config.json")]:
+        files += [f"{step}/{file}" for file in WHOLE_FILES if f"{step}/{file}" in listed][:1]
+    return [*files, _MODULES]
+
+
+def _complete_recipe(folder: Folder) -> None:
+    """`transformers` caches an encoder without its recipe, and the vectors would then be quietly wrong."""
+    if folder.has(_MODULES) or _no_recipe(folder).exists():
+        return
+    from huggingface_hub import hf_hub_download, list_repo_files
+
+    try:
+        with _asking_for(folder.name):
+            files = _recipe_files(list_repo_files(folder.name, revision=folder.path.name))
+            for file in files:
+                hf_hub_download(folder.name, file, revision=folder.path.name)
+    except CheckpointError:
+        logging.getLogger("regard").warning(
+            "Can't ask huggingface.co whether %s has a %s. Going on without one.", folder.name, _MODULES
+        )
+        return
+    if not files:
+        _note_no_recipe(folder)
+
+
+def _no_recipe(folder: Folder) -> Path:
+    """The cache's own way to record that a revision lacks a file."""
+    return folder.path.parents[1] / ".no_exist" / folder.path.name / _MODULES
+
+
+def _note_no_recipe(folder: Folder) -> None:
+    with suppress(OSError):  # a cache may be read-only
+        _no_recipe(folder).parent.mkdir(parents=True, exist_ok=True)
+        _no_recipe(folder).touch()
 
 
 @contextmanager

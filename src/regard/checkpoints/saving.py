@@ -91,6 +91,7 @@ def description_files() -> set[str]:
 
 def write_weights(checkpoint: Checkpoint, weights: Weights) -> None:
     family, config = checkpoint.family, checkpoint.config
+    assert config.encoder, "the fused matrices of GPT-2 are only read"
     tied = family.tied(checkpoint.options)
     tensors = {}
     for name, shape in shapes(config).items():
@@ -104,7 +105,7 @@ def write_weights(checkpoint: Checkpoint, weights: Weights) -> None:
         elif name == LOGIT_BIAS:
             values = values[None]
         elif name.endswith(".positions.weight"):
-            values = np.pad(values, [(family.unused_positions, 0), (0, 0)])
+            values = np.pad(values, [(family.unused_positions(checkpoint.options), 0), (0, 0)])
         tensors[key] = np.ascontiguousarray(values, np.float32)
     with replacing(checkpoint.path / SAFETENSORS) as file:
         file.write(safetensors.numpy.save(tensors, metadata={"format": "pt"}))

@@ -2,7 +2,7 @@
 
 import json
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -29,6 +29,13 @@ class StoredTensor:
         """The bytes from the first element to the end of the last."""
         last = sum((length - 1) * stride for length, stride in zip(self.shape, self.strides, strict=True))
         return (last + 1) * BYTES.get(self.dtype, 1) if all(self.shape) else 0
+
+    def transposed(self) -> "StoredTensor":
+        return replace(self, shape=self.shape[::-1], strides=self.strides[::-1])
+
+    def rows(self, first: int, end: int) -> "StoredTensor":
+        start = self.start + first * self.strides[0] * BYTES.get(self.dtype, 1)
+        return replace(self, start=start, shape=(end - first, *self.shape[1:]))
 
     def check_within(self, start: int, end: int) -> None:
         if not all(isinstance(n, int) and n >= 0 for n in (self.start, *self.shape, *self.strides)):

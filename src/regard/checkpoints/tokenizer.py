@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from regard.checkpoints.vocabularies import UNKNOWN, Vocabulary
+from regard.checkpoints.vocabularies import UNKNOWN, Pipeline, Spanned, Vocabulary
 from regard.errors import CheckpointError, InputError
 
 # What `clean_up_tokenization_spaces` closes up, in its order.
@@ -32,12 +32,26 @@ class Side:
         encode = self.vocabulary.encode_literally if literal else self.vocabulary.encode
         bare = self.vocabulary.encode_in_bulk(texts) if literal and bulk else map(encode, texts)
         encoded = [[*self.before, *ids, *self.after] for ids in bare]
+        self._check_rows(encoded)
+        return encoded
+
+    def encode_with_spans(self, text: str) -> Spanned:
+        """The ids of a literal `encode`. The tokens that go around the text have the empty span (0, 0)."""
+        if not isinstance(self.vocabulary, Pipeline):
+            raise CheckpointError("This tokenizer can't say where its tokens lie. Use a model with a tokenizer.json.")
+        ids, spans = self.vocabulary.encode_with_spans(text)
+        self._check_rows([ids])
+        nowhere = [(0, 0)]
+        return Spanned(
+            [*self.before, *ids, *self.after], nowhere * len(self.before) + spans + nowhere * len(self.after)
+        )
+
+    def _check_rows(self, encoded: list[list[int]]) -> None:
         if self.rows is not None and self.vocabulary.size > self.rows:
             highest = max((max(ids, default=0) for ids in encoded), default=0)
             if highest >= self.rows:
                 piece = self.vocabulary.piece(highest)
                 raise InputError(f"The model has no embedding for {piece}. Remove it from the text.")
-        return encoded
 
     def fitted(self, model: str, rows: int) -> "Side":
         """Only special tokens may lie past the table, as bart-large-cnn's <mask> does; `encode` refuses them."""
@@ -57,6 +71,7 @@ class Tokenizer:
     source: Side
     target: Side
     tidy_spaces: bool = False
+    mask: int | None = None  # the token that stands for a hidden word
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
         return self.source.encode(texts)

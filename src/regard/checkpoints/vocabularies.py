@@ -6,7 +6,7 @@ would compete with the engine's threads and don't survive a fork. Neither is cha
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from regard.checkpoints.folder import ADDED_TOKENS, TOKENIZER_CONFIG, Folder, Json
 
@@ -14,6 +14,11 @@ TOKENIZER_JSON = "tokenizer.json"
 UNKNOWN = "<unk>"
 END = "</s>"
 PAD = "<pad>"
+
+
+class Spanned(NamedTuple):
+    ids: list[int]
+    spans: list[tuple[int, int]]  # where each token starts and ends in the text, in characters
 
 
 class Vocabulary(Protocol):
@@ -57,11 +62,13 @@ class _WholeWords:
     def occur_in(self, text: str) -> bool:
         return bool(self._ids and self._pattern.search(text))
 
-    def encode(self, text: str, encode_rest: Callable[[str], Iterable[int]]) -> list[int]:
-        ids: list[int] = []
+    def split(self, text: str) -> Iterator[tuple[str, int | None]]:
+        """Each part of the text, with its id if it is one of the words."""
         for index, part in enumerate(self._pattern.split(text)):  # the matches are at the odd places
-            ids += [self._ids[part]] if index % 2 else encode_rest(part)
-        return ids
+            yield part, self._ids[part] if index % 2 else None
+
+    def encode(self, text: str, encode_rest: Callable[[str], Iterable[int]]) -> list[int]:
+        return [token for part, id in self.split(text) for token in (encode_rest(part) if id is None else [id])]
 
 
 class Pipeline:
@@ -75,7 +82,8 @@ class Pipeline:
         self.special_ids: dict[str, int] = {token.content: id for id, token in added.items() if token.special}
         self.special = frozenset(self.special_ids.values())
         self.size: int = max(backend.get_vocab_size(with_added_tokens=False), max(added, default=0) + 1)
-        self.unknown = self.id(UNKNOWN)
+        self._unknown_name: str = getattr(backend.model, "unk_token", None) or UNKNOWN
+        self.unknown = self.id(self._unknown_name)
         self._markers = self.special - {self.unknown}
         self._words = _WholeWords({token.content: id for id, token in added.items() if not token.special})
 
@@ -99,28 +107,55 @@ class Pipeline:
         encodings = self.backend.encode_batch_fast(list(texts), add_special_tokens=False)
         return [self._made_literal(text, encoding.ids) for text, encoding in zip(texts, encodings, strict=True)]
 
+    def encode_with_spans(self, text: str) -> Spanned:
+        """`encode_literally`, with spans that leave out white space."""
+        encoding = self.backend.encode(text, add_special_tokens=False)
+        ids, spans = encoding.ids, encoding.offsets
+        if self._names_special(text, ids):
+            ids, spans = self._encode_by_stages(text)
+        return Spanned(ids, [_trimmed(text, *span) for span in spans])
+
     def _made_literal(self, text: str, ids: list[int]) -> list[int]:
-        if self._markers.isdisjoint(ids) and UNKNOWN not in text:
-            return ids
-        return self._words.encode(text, self._encode_by_stages)
+        return self._encode_by_stages(text).ids if self._names_special(text, ids) else ids
 
-    def _encode_by_stages(self, text: str) -> list[int]:
+    def _names_special(self, text: str, ids: list[int]) -> bool:
+        return self._unknown_name in text or not self._markers.isdisjoint(ids)
+
+    def _encode_by_stages(self, text: str) -> Spanned:
         """Skips the stage that finds special tokens. The library's own switch for that is shared by all threads."""
-        normalizer, splitter = self.backend.normalizer, self.backend.pre_tokenizer
-        text = normalizer.normalize_str(text) if normalizer else text
-        words = [word for word, _ in splitter.pre_tokenize_str(text)] if splitter else [text]
-        return [token for word in words for token in self._spell(word)]
+        found, done = Spanned([], []), 0
+        for part, id in self._words.split(text):
+            ids, spans = self._cut(part) if id is None else ([id], [(0, len(part))])
+            found.ids.extend(ids)
+            found.spans.extend((done + start, done + end) for start, end in spans)
+            done += len(part)
+        return found
 
-    def _spell(self, word: str) -> Iterator[int]:
+    def _cut(self, text: str) -> Spanned:
+        from tokenizers import PreTokenizedString
+
+        words = PreTokenizedString(text)
+        if self.backend.normalizer:
+            words.normalize(self.backend.normalizer.normalize)
+        if self.backend.pre_tokenizer:
+            self.backend.pre_tokenizer.pre_tokenize(words)
+        words.tokenize(lambda word: list(self._spell(word)))
+        encoding = words.to_encoding()
+        return Spanned(encoding.ids, encoding.offsets)
+
+    def _spell(self, word: str, at: int = 0) -> Iterator[Any]:
         """T5 has special tokens among its ordinary pieces too. Those are broken after their first letter."""
+        from tokenizers import Token
+
         data = word.encode()
         for token in self.backend.model.tokenize(word):
-            written = data[slice(*token.offsets)].decode(errors="ignore")
+            start, end = token.offsets  # in bytes
+            written = data[start:end].decode(errors="ignore")
             if len(written) > 1 and written in self.special_ids:
-                yield from self._spell(written[0])
-                yield from self._spell(written[1:])
+                yield from self._spell(written[0], at + start)
+                yield from self._spell(written[1:], at + start + len(written[0].encode()))
             else:
-                yield token.id
+                yield Token(token.id, token.value, (at + start, at + end))
 
     def decode(self, ids: Sequence[int]) -> str:
         text: str = self.backend.decode(list(ids), skip_special_tokens=True)
@@ -135,6 +170,11 @@ class Pipeline:
         return token
 
 
+def _trimmed(text: str, start: int, end: int) -> tuple[int, int]:
+    start = end - len(text[start:end].lstrip())
+    return start, start + len(text[start:end].rstrip())
+
+
 def load_sentencepiece(folder: Folder, file: str) -> Any:
     import sentencepiece
 
@@ -144,12 +184,12 @@ def load_sentencepiece(folder: Folder, file: str) -> Any:
         return model
 
 
-def load_ids(folder: Folder, file: str) -> dict[str, int]:
+def load_ids(folder: Folder, file: str, required: Sequence[str] = (UNKNOWN, END)) -> dict[str, int]:
     """A vocab.json."""
     ids = folder.json(file)
     with folder.reading(file):
-        if not all(isinstance(id, int) and id >= 0 for id in ids.values()) or not {UNKNOWN, END} <= ids.keys():
-            raise ValueError(f"it isn't a table of ids with {UNKNOWN} and {END}")
+        if not all(isinstance(id, int) and id >= 0 for id in ids.values()) or not set(required) <= ids.keys():
+            raise ValueError(f"it isn't a table of ids with {' and '.join(required)}")
     return ids
 
 

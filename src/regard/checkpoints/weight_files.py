@@ -8,8 +8,9 @@ from regard.checkpoints.tensors import StoredTensor, index_safetensors
 from regard.errors import CheckpointError
 
 SAFETENSORS = "model.safetensors"
+WHOLE_FILES = (SAFETENSORS, "pytorch_model.bin")  # the better first
 _INDEX = ".index.json"
-_ENTRIES = [name + suffix for name in (SAFETENSORS, "pytorch_model.bin") for suffix in ("", _INDEX)]
+_ENTRIES = [name + suffix for name in WHOLE_FILES for suffix in ("", _INDEX)]
 
 
 def entry_file(model: str, has: Callable[[str], bool]) -> str:
@@ -20,6 +21,10 @@ def entry_file(model: str, has: Callable[[str], bool]) -> str:
     raise CheckpointError(
         f"{model} has no weights that regard reads. Give a model with model.safetensors or pytorch_model.bin."
     )
+
+
+def has_weights(folder: Folder) -> bool:
+    return any(map(folder.has, _ENTRIES))
 
 
 def shards(folder: Folder, entry: str) -> list[str]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from regard.checkpoints.family import Family
 from regard.checkpoints.folder import Folder, Json
-from regard.checkpoints.tensors import BYTES, FLOATS, StoredTensor
+from regard.checkpoints.tensors import FLOATS, StoredTensor
 from regard.checkpoints.weight_files import stored_tensors
 from regard.config import Config, Sinusoidal
 from regard.errors import CheckpointError
@@ -27,10 +27,11 @@ class StoredWeights:
         stored, stored_name = stored_tensors(folder), partial(family.stored_name, config)
         if not any(name.startswith(family.body) for name in stored):
             stored = {family.body + name: tensor for name, tensor in stored.items()}
+        stored = family.standardise(stored)
 
         # Each tensor is taken out of `stored` as it finds its place, which leaves the unexpected ones.
         self._tensors = {name: stored.pop(key) for name in self._shapes if (key := stored_name(name)) in stored}
-        tied = family.tied(options)
+        tied = [name for name in family.tied(options) if name in self._shapes]
         shared = stored.pop(family.shared, None) or next((self._tensors[n] for n in tied if n in self._tensors), None)
         if shared:
             self._tensors = dict.fromkeys(tied, shared) | self._tensors
@@ -43,7 +44,7 @@ class StoredWeights:
         self._refuse("lacks", [stored_name(name) for name in missing])
         self._refuse("has unexpected", [key for key in stored if not any(fnmatchcase(key, p) for p in family.ignored)])
         for name, tensor in self._tensors.items():
-            skipped = family.unused_positions if name.endswith(".positions.weight") else 0
+            skipped = family.unused_positions(options) if name.endswith(".positions.weight") else 0
             self._tensors[name] = self._fit(name, stored_name(name), tensor, skipped)
 
         self._origins = {name: next(other for other in tied if self._same(name, other)) for name in tied}
@@ -74,8 +75,9 @@ class StoredWeights:
         expected = (1, *shape) if name == LOGIT_BIAS else (shape[0] + skipped_rows, *shape[1:])
         if tensor.shape != expected:
             self._refuse("has misshapen", [f"{key} is {list(tensor.shape)}, not {list(expected)}"])
-        start = tensor.start + skipped_rows * tensor.strides[0] * BYTES[tensor.dtype]
-        return replace(tensor, start=start, shape=shape, strides=tensor.strides[-len(shape) :])
+        if name == LOGIT_BIAS:
+            return replace(tensor, shape=shape, strides=tensor.strides[1:])
+        return tensor.rows(skipped_rows, expected[0])
 
     def _check_sinusoids(self, config: Config, name: str, table: StoredTensor) -> None:
         """We compute the positions, so a stored table must be those very waves, to within bfloat16's rounding."""
@@ -88,5 +90,5 @@ class StoredWeights:
             more = f" and {len(weights) - 3} more" if len(weights) > 3 else ""
             raise CheckpointError(
                 f"{self._folder.name} {verb} weights: {', '.join(sorted(weights)[:3])}{more}. "
-                "Give a text-to-text model whose config.json and weights were saved together."
+                "Give a model whose config.json and weights were saved together."
             )

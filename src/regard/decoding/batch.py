@@ -26,7 +26,7 @@ class Batch(Generic[Ticket]):
         self.tickets: dict[int, Ticket] = {}  # by lane
         self._searches: dict[int, tuple[Request, Search]] = {}
         self._free_lanes = list(reversed(range(ROWS)))
-        self._addresses, self._places = np.zeros(ROWS, np.int64), np.zeros(backend.config.decoder.vocabulary, np.int32)
+        self._addresses, self._places = np.zeros(ROWS, np.int64), np.zeros(backend.config.last.vocabulary, np.int32)
         self._propose, self._advance = (
             compiled_search().function(name, 1, brief=True) for name in ("propose", "advance")
         )

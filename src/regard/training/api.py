@@ -64,7 +64,7 @@ def train(
 
     corpus = open_corpus(files, *arguments.languages(source, to), encoding)
     validation = open_corpus(valid, source or corpus.source, to or corpus.to, encoding) if valid else None
-    base = open_checkpoint(model) if model else None
+    base = open_checkpoint(model).with_both_stacks("learn to translate") if model else None
 
     from regard.training.run import conduct
     from regard.training.team import assemble

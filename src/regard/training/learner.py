@@ -120,7 +120,7 @@ class Learner:
         labels = torch.as_tensor(shard.labels.repeat(shard.copies), device=device)
 
         # The logits are never all in memory: each chunk goes forward and back at once.
-        chunks = -(-len(labels) // max(LEAST_ROWS, LOGITS // self._config.decoder.vocabulary))
+        chunks = -(-len(labels) // max(LEAST_ROWS, LOGITS // self._config.last.vocabulary))
         rows = -(-len(labels) // (chunks * ROUND)) * ROUND if device.type == "cpu" else len(labels)
         losses, errors = [], []
         for chunk, right in zip(states.detach().split(rows), labels.split(rows), strict=True):

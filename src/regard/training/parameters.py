@@ -116,7 +116,7 @@ class Fresh:
             shape, np.float32
         )
         if kind_of(name, shape) == "matrices":
-            scores = config.encoder.d_k if "query" in name and not config.scale_scores else 1
+            scores = config.first.d_k if "query" in name and not config.scale_scores else 1
             return values / math.sqrt(3 * shape[1] * scores)
         if "positions" in name:
             return values / np.float32(2)

@@ -33,8 +33,8 @@ def describe(
     lines = [
         f"Corpus: {counted(count, 'pair')} to train on and {len(selection.validation):,} to validate, {pair}. "
         f"Left out: {reasons or 'none'}.",
-        f"Model: {origin}{config.encoder.layers}+{config.decoder.layers} layers of width {config.d_model}, "
-        f"{config.decoder.vocabulary:,} subwords, {parameters / 1e6:.1f} million parameters.",
+        f"Model: {origin}{config.first.layers}+{config.last.layers} layers of width {config.d_model}, "
+        f"{config.last.vocabulary:,} subwords, {parameters / 1e6:.1f} million parameters.",
         f"Method: {'Muon' if recipe.updates.muon else 'Adam'}, batches of {recipe.batch:,} tokens, "
         f"dropout {recipe.noise.dropout:.2g}, {str(team.dtype).removeprefix('torch.')} on {cores}.",
         f"Budget: {length}"

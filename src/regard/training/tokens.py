@@ -43,7 +43,7 @@ class Tokens:
 def tokenise(pairs: Iterable[Pair], checkpoint: Checkpoint, task: Task, path: Path) -> Tokens:
     """Writes the ids to `path`, unless they are there, and leaves out the pairs that are too long."""
     config, index = checkpoint.config, path.with_suffix(".lengths")
-    dtype = np.uint16 if max(config.encoder.vocabulary, config.decoder.vocabulary) <= 1 << 16 else np.uint32
+    dtype = np.uint16 if max(config.first.vocabulary, config.last.vocabulary) <= 1 << 16 else np.uint32
     if not (path.exists() and index.exists()):
         longest, rest = min(LONGEST, config.max_positions), iter(pairs)
         with replacing(index) as lengths_file, replacing(path) as ids_file:

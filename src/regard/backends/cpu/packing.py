@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from regard.backends.cpu.program import CHUNK, HEAD_UNIT, LOWEST, WIDTH_UNIT
 from regard.backends.cpu.quantising import balance_for, blocks, quantise
 from regard.backends.cpu.targets import Target
-from regard.config import Config, Relative
+from regard.config import Config
 from regard.parameters import Floats, Weights, shapes
 from regard.positions import position_vectors, relative_bias
 
@@ -65,7 +65,7 @@ class Packer:
 
     def __iter__(self) -> Named:
         names = [name.removesuffix(".weight") for name in self._shapes if name.endswith(".weight")]
-        names = [name for name in names if not name.endswith((".embedding", "positions"))]
+        names = [name for name in names if not name.endswith((".embedding", "positions", ".segments"))]
         balances: dict[str, Floats] = {}
         for name in names:
             if len(self._shapes[f"{name}.weight"]) == 1:
@@ -91,18 +91,18 @@ class Packer:
             weight = self._pad_heads(name, weight.T).T
         elif name.endswith("attention.output"):
             weight = self._pad_heads(name, weight)
-        return pad(weight, CHUNK if name == "decoder.logits" else WIDTH_UNIT, WIDTH_UNIT)
+        return pad(weight, CHUNK if name.endswith(".logits") else WIDTH_UNIT, WIDTH_UNIT)
 
     def _bias(self, name: str) -> Floats:
         present, width = f"{name}.bias" in self._shapes, self._shapes[f"{name}.weight"][0]
         bias = self.weights[f"{name}.bias"] if present else np.zeros(width, np.float32)
-        if name == "decoder.logits":
+        if name.endswith(".logits"):
             return pad(np.maximum(bias, LOWEST), CHUNK, fill=LOWEST)
         return pad(self._pad_heads(name, bias) if name.endswith((".query", ".key", ".value")) else bias, WIDTH_UNIT)
 
     def _pad_heads(self, name: str, array: Floats) -> Floats:
         """Widens each head, along the last axis, to whole vectors."""
-        stack = self.config.encoder if name.startswith("encoder") else self.config.decoder
+        stack = self.config.first if name.startswith("encoder") else self.config.last
         if stack.d_k % HEAD_UNIT == 0:
             return array
         return pad(array.reshape(-1, stack.heads, stack.d_k), 1, 1, HEAD_UNIT).reshape(*array.shape[:-1], -1)
@@ -110,7 +110,11 @@ class Packer:
     def _tables(self) -> Named:
         stored, limit = self.target.stored, np.finfo(self.target.stored).max
         first_with: dict[str, str] = {}
-        for name in ["encoder.embedding", "decoder.embedding"] + ["decoder.logits"] * (self.target.precision == "int8"):
+        names = [f"{stack.name}.embedding" for stack in self.config.stacks]
+        logits = f"{self.config.last.name}.logits"
+        if self.target.precision == "int8" and f"{logits}.weight" in self._shapes:
+            names.append(logits)
+        for name in names:
             origin = self.weights.origin(f"{name}.weight")
             if origin in first_with:
                 yield f"{name}.table", first_with[origin]
@@ -121,11 +125,11 @@ class Packer:
 
     def _positions(self) -> Named:
         config = self.config
-        for stack in (config.encoder, config.decoder):
-            if isinstance(config.positions, Relative):
+        for stack in config.stacks:
+            if config.relative:
                 name = f"{stack.name}.relative_positions"
                 offsets = np.arange(-config.max_positions, config.max_positions + HEAD_UNIT)
                 yield name, relative_bias(config, self.weights, name, offsets, causal=stack.name == "decoder")
-            else:
+            if config.positions:
                 name = f"{stack.name}.positions"
                 yield name, pad(position_vectors(config, self.weights, name, config.max_positions), 1, WIDTH_UNIT)

@@ -63,7 +63,7 @@ class Recorder:
 
     def _rows(self, name: str, side: Side, width: int) -> Rows:
         # No result outlives the next one of its kind, so they share a buffer, which stays in the cache.
-        name = f"{'target' if side.other else 'source'} {name.rpartition('.')[2]} {width}"
+        name = f"{'target' if side.other or not self.config.encoder else 'source'} {name.rpartition('.')[2]} {width}"
         return Rows(side, self.workspace.rows(name, len(side.tokens), width), name)
 
     def _amend(self, x: Rows, **changes: Any) -> Rows:

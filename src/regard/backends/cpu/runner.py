@@ -33,7 +33,7 @@ class CpuRunner:
         self._seats = self._space.array("seats", backend.seats + 1, SEAT_WORDS, dtype=np.int64)
         self._team = Program.of([], self._seats)
         self._sources, self._targets = (
-            Pool(rows, slot_size(backend.config.decoder), backend.target.stored) for _ in range(2)
+            Pool(rows, slot_size(backend.config.last), backend.target.stored) for _ in range(2)
         )
         self._admitted: dict[int, list[int]] = {}
         self._rows = self._longest = 0  # of the latest step

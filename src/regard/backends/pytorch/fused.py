@@ -20,8 +20,8 @@ SOURCES = "backends/cpu backends/pytorch/kernels"
 
 
 def fits(config: Config) -> bool:
-    widths = (config.d_model, config.encoder.d_k, config.decoder.d_k)
-    return all(width % LANES == 0 for width in widths) and config.decoder.vocabulary >= LANES
+    widths = (config.d_model, *(stack.d_k for stack in config.stacks))
+    return all(width % LANES == 0 for width in widths) and config.last.vocabulary >= LANES
 
 
 @cache

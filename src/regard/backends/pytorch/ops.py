@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
-from regard.config import Activation, Config, Relative, Sinusoidal, Stack
+from regard.config import Activation, Config, Sinusoidal, Stack
 from regard.ops import Mask
 from regard.positions import relative_buckets, waves
 
@@ -63,8 +63,13 @@ class Torch:
         return (functional.embedding(tokens.ids, self.weights[f"{name}.weight"], sparse=True) * scale).to(self.dtype)
 
     def add_positions(self, name: str, x: Tensor, tokens: Packed) -> Tensor:
-        fixed = isinstance(self.config.positions, Sinusoidal)
-        table = _waves(self.config, x.device, x.dtype) if fixed else self.weights[f"{name}.weight"]
+        kind = self.config.positions
+        assert kind
+        if isinstance(kind, Sinusoidal):
+            table = _waves(self.config, x.device, x.dtype)
+        else:
+            table = self.weights[f"{name}.weight"]
+            table = table + self.weights[f"{name}.segments.weight"][0] if kind.segments else table
         return x + functional.embedding(tokens.positions, table).to(x.dtype)
 
     def norm(self, name: str, x: Tensor) -> Tensor:
@@ -116,8 +121,8 @@ class Torch:
 
     def by_distance(self, name: str, mask: Mask[Packed], spare: int = 0) -> Tensor:
         """The bias for a key that is from -longest to longest + spare places behind its query. [heads, distances]"""
-        kind, longest = self.config.positions, mask.keys.longest
-        assert isinstance(kind, Relative)
+        kind, longest = self.config.relative, mask.keys.longest
+        assert kind
         table = self.weights[f"{name}.weight"]
         buckets = relative_buckets(kind, -np.arange(-longest, longest + spare), mask.causal)
         return table.T.index_select(1, torch.as_tensor(buckets, device=table.device))

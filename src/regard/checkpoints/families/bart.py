@@ -3,10 +3,11 @@
 from dataclasses import replace
 from typing import Literal
 
-from regard.checkpoints.family import Family, activation
+from regard.checkpoints.family import Family, activation, head_width
 from regard.checkpoints.folder import TOKENIZER_CONFIG, Folder, Json
+from regard.checkpoints.plain_vocabularies import from_merges
 from regard.checkpoints.tokenizer import Side, Tokenizer
-from regard.checkpoints.vocabularies import END, PAD, TOKENIZER_JSON, UNKNOWN, Pipeline, added_tokens, load_ids
+from regard.checkpoints.vocabularies import END, PAD, TOKENIZER_JSON, UNKNOWN, Pipeline
 from regard.config import Config, Learned, Stack
 
 DEFAULTS = {
@@ -60,9 +61,7 @@ def sizes(options: Json) -> Config:
 
     def stack(name: Literal["encoder", "decoder"]) -> Stack:
         heads = options[f"{name}_attention_heads"]
-        d_k, remainder = divmod(options["d_model"], heads)
-        if remainder:
-            raise ValueError(f"d_model isn't a multiple of {name}_attention_heads")
+        d_k = head_width(options["d_model"], heads)
         return Stack(name, options["vocab_size"], options[f"{name}_layers"], heads, d_k, options[f"{name}_ffn_dim"])
 
     return Config(
@@ -79,27 +78,15 @@ def _tokenizer(folder: Folder) -> Tokenizer:
     from tokenizers.pre_tokenizers import ByteLevel
 
     options = folder.optional_json(TOKENIZER_CONFIG)
-    pipeline = Pipeline.load(folder) if folder.has(TOKENIZER_JSON) else _from_merges(folder)
+    pipeline = (
+        Pipeline.load(folder)
+        if folder.has(TOKENIZER_JSON)
+        else from_merges(folder, (UNKNOWN, END), ("<s>", PAD, "<mask>"))
+    )
     if options.get("tokenizer_class", "Bart").startswith(("Bart", "Roberta")):  # those classes overrule the file
         pipeline.backend.pre_tokenizer = ByteLevel(add_prefix_space=bool(options.get("add_prefix_space")))
     side = Side(pipeline).framed(["<s>"], [END])
     return Tokenizer(side, side)
-
-
-def _from_merges(folder: Folder) -> Pipeline:
-    import tokenizers
-
-    ids = load_ids(folder, "vocab.json")
-    with folder.reading("merges.txt") as path:
-        lines = path.read_text(encoding="utf-8").splitlines()
-        merges = [tuple(line.split(" ")) for line in lines if line and not line.startswith("#version")]
-        backend = tokenizers.Tokenizer(tokenizers.models.BPE(ids, merges))
-    backend.decoder = tokenizers.decoders.ByteLevel()
-    backend.add_special_tokens([token for token in ("<s>", PAD, END, UNKNOWN, "<mask>") if token in ids])
-    for token in added_tokens(folder):
-        traits = {trait: token[trait] for trait in ("lstrip", "rstrip", "single_word", "special") if trait in token}
-        backend.add_tokens([tokenizers.AddedToken(token["content"], **traits)])
-    return Pipeline(backend)
 
 
 FAMILY = Family(
@@ -109,7 +96,7 @@ FAMILY = Family(
     shared="model.shared.weight",
     body="model.",
     ignored=("model.*coder.version",),
-    unused_positions=2,
+    unused_positions=lambda options: 2,
     tokenizer_files=((TOKENIZER_JSON,), ("vocab.json", "merges.txt")),
     tokenizer=_tokenizer,
     add_pair=lambda *_: {},  # it is never told the pair

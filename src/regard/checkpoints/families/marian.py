@@ -33,7 +33,7 @@ def _config(options: Json) -> Config:
     if options["share_encoder_decoder_embeddings"]:
         return config
     vocabulary = options.get("decoder_vocab_size") or options["vocab_size"]
-    return replace(config, decoder=replace(config.decoder, vocabulary=vocabulary))
+    return replace(config, decoder=replace(config.last, vocabulary=vocabulary))
 
 
 def _tied(options: Json) -> tuple[str, ...]:
