@@ -1,7 +1,8 @@
 """Small checkpoints of every family, saved by `transformers` with real tokenizer files.
 
 No size is a multiple of 16, the two stacks differ, and no bias or norm is left at its neutral
-value, so that a mix-up shows. The weights start random and get a moment of training.
+value, so that a mix-up shows. The weights start random, and those of BUILDERS, which have both
+stacks, get a moment of training.
 """
 
 import io
@@ -54,6 +55,14 @@ BART_SIZES = {
     "decoder_ffn_dim": 71,
     "max_position_embeddings": 200,
 }
+BERT_SIZES = {
+    "hidden_size": 36,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 3,
+    "intermediate_size": 50,
+    "max_position_embeddings": 200,
+}
+BERT_SPECIAL = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
 
 
 def train_pieces(path, sentences, size, **options):
@@ -101,7 +110,7 @@ def random_values(name, noise, config):
         return 1 + noise * 0.2
     if "relative_attention_bias" in name or (getattr(config, "scale_decoder_outputs", False) and "shared" in name):
         return noise
-    if name.endswith(".q.weight"):  # T5 doesn't scale its scores
+    if name.endswith("Attention.q.weight"):  # T5 doesn't scale its scores
         noise /= math.sqrt(config.d_kv)
     return noise / math.sqrt(noise.shape[1])
 
@@ -179,11 +188,14 @@ def marian(folder, separate=False, tags=(), source="en", target="de"):
         save(folder, tokenizer, config, renormalize_logits=separate, **generation)
 
 
-def bart(folder):
+def train_merges(folder, special=("<s>", "<pad>", "</s>", "<unk>", "<mask>")):
     trained = tokenizers.ByteLevelBPETokenizer()
-    special = ["<s>", "<pad>", "</s>", "<unk>", "<mask>"]
-    trained.train_from_iterator(ENGLISH + GERMAN, vocab_size=363, special_tokens=special, show_progress=False)
+    trained.train_from_iterator(ENGLISH + GERMAN, vocab_size=363, special_tokens=list(special), show_progress=False)
     trained.save_model(str(folder))
+
+
+def bart(folder):
+    train_merges(folder)
     tokenizer = transformers.BartTokenizer.from_pretrained(folder)
     config = transformers.BartConfig(**BART_SIZES, vocab_size=len(tokenizer), activation_function="gelu")
     generation = {"num_beams": 3, "max_length": 30, "min_length": 5, "length_penalty": 2.0, "early_stopping": True}
@@ -214,6 +226,80 @@ def nllb(folder):
         save(folder, tokenizer, config, max_length=40)
 
 
+def train_word_pieces(folder, special, lowercase=True):
+    trained = tokenizers.BertWordPieceTokenizer(lowercase=lowercase)
+    trained.train_from_iterator(ENGLISH + GERMAN, vocab_size=203, special_tokens=special, show_progress=False)
+    trained.save_model(str(folder))
+
+
+def save_untaught(folder, tokenizer, model):
+    random = torch.Generator().manual_seed(0)
+    with torch.no_grad():
+        for name, tensor in model.named_parameters():
+            name = name.lower().replace(".ln_", ".norm_")
+            tensor.copy_(random_values(name, torch.randn(tensor.shape, generator=random), model.config))
+    model.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+
+
+def bert(folder, architecture="BertForPreTraining", lowercase=True):
+    train_word_pieces(folder, BERT_SPECIAL, lowercase)
+    tokenizer = transformers.BertTokenizer.from_pretrained(folder, do_lower_case=lowercase)
+    config = transformers.BertConfig(**BERT_SIZES, vocab_size=len(tokenizer))
+    save_untaught(folder, tokenizer, getattr(transformers, architecture)(config))
+
+
+def distilbert(folder):
+    train_word_pieces(folder, BERT_SPECIAL)
+    tokenizer = transformers.DistilBertTokenizer.from_pretrained(folder)
+    sizes = {"dim": 42, "n_layers": 3, "n_heads": 2, "hidden_dim": 58, "max_position_embeddings": 200}
+    config = transformers.DistilBertConfig(**sizes, vocab_size=len(tokenizer), activation="relu")
+    save_untaught(folder, tokenizer, transformers.DistilBertForMaskedLM(config))
+
+
+def roberta(folder):
+    train_merges(folder)
+    tokenizer = transformers.RobertaTokenizer.from_pretrained(folder)
+    config = transformers.RobertaConfig(**BERT_SIZES, vocab_size=len(tokenizer), type_vocab_size=1)
+    save_untaught(folder, tokenizer, transformers.RobertaForMaskedLM(config))
+
+
+def xlm_roberta(folder):
+    with tempfile.TemporaryDirectory() as scratch:
+        pieces = train_pieces(Path(scratch, "model"), ENGLISH + GERMAN, 150)[3:]
+    special = [(token, 0.0) for token in ("<s>", "<pad>", "</s>", "<unk>")]
+    scored = [(piece, -3 - rank / 50) for rank, piece in enumerate(pieces)]
+    tokenizer = transformers.XLMRobertaTokenizer([*special, *scored, ("<mask>", 0.0)])
+    config = transformers.XLMRobertaConfig(**BERT_SIZES, vocab_size=len(tokenizer), type_vocab_size=1)
+    save_untaught(folder, tokenizer, transformers.XLMRobertaForMaskedLM(config))
+
+
+def mpnet(folder):
+    train_word_pieces(folder, ["<s>", "<pad>", "</s>", "[UNK]", "<mask>"])
+    tokenizer = transformers.MPNetTokenizer.from_pretrained(folder)
+    config = transformers.MPNetConfig(**BERT_SIZES, vocab_size=len(tokenizer))
+    save_untaught(folder, tokenizer, transformers.MPNetForMaskedLM(config))
+
+
+def gpt2(folder):
+    train_merges(folder, ["<|endoftext|>"])
+    tokenizer = transformers.GPT2Tokenizer.from_pretrained(folder)
+    sizes = {"n_embd": 36, "n_layer": 3, "n_head": 3, "n_inner": 50, "n_positions": 200}
+    config = transformers.GPT2Config(**sizes, vocab_size=len(tokenizer), bos_token_id=0, eos_token_id=0)
+    save_untaught(folder, tokenizer, transformers.GPT2LMHeadModel(config))
+
+
+ENCODERS = {
+    "bert": bert,
+    "bert_bare": partial(bert, architecture="BertModel"),
+    "bert_tagger": partial(bert, architecture="BertForTokenClassification", lowercase=False),
+    "distilbert": distilbert,
+    "roberta": roberta,
+    "xlm_roberta": xlm_roberta,
+    "mpnet": mpnet,
+}
+HEADLESS = {"bert_bare", "bert_tagger"}
+DECODERS = {"gpt2": gpt2}
 BUILDERS = {
     "t5": t5,
     "flan": partial(t5, flan=True),

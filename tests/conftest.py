@@ -8,12 +8,12 @@ import regard
 @pytest.fixture(scope="session")
 def zoo(tmp_path_factory):
     """`zoo("marian")` is the folder of a small checkpoint, built once. Copy it before changing it."""
-    from checkpoints_zoo import BUILDERS  # it imports PyTorch, which most tests can do without
+    from checkpoints_zoo import BUILDERS, DECODERS, ENCODERS  # it imports PyTorch, which most tests can do without
 
     @cache
     def folder(name):
         path = tmp_path_factory.mktemp(name)
-        BUILDERS[name](path)
+        (BUILDERS | ENCODERS | DECODERS)[name](path)
         return path
 
     return folder

@@ -88,3 +88,20 @@ class Oracle:
 
 
 oracle = cache(Oracle)
+
+
+def one_stack_outputs(model, config, ids, **inputs):
+    """What `transformers` computes for an encoder or a decoder alone, under the names of a trace."""
+    import torch
+    import transformers
+
+    kind = "AutoModelForCausalLM" if config.decoder else "AutoModelForMaskedLM" if config.word_head else "AutoModel"
+    theirs = getattr(transformers, kind).from_pretrained(model, attn_implementation="eager").requires_grad_(False)
+    inputs = {name: torch.tensor([values]) for name, values in inputs.items()}
+    output = theirs(torch.tensor([ids]), output_attentions=True, output_hidden_states=True, **inputs)
+    tensors = {f"{layer}.self_attention.weights": weights for layer, weights in enumerate(output.attentions)}
+    tensors |= {f"{layer}.output": states for layer, states in enumerate(output.hidden_states[1:-1])}
+    tensors["output"] = output.hidden_states[-1]
+    if kind != "AutoModel":
+        tensors["logits"] = output.logits
+    return {f"{config.last.name}.{name}": tensor[0].numpy() for name, tensor in tensors.items()}

@@ -20,14 +20,14 @@ class Hub:
         self.cache, self.models, self.fetched = cache, {}, []
         self.online, self.breaks_at = True, None
 
-    def list_repo_files(self, name):
+    def list_repo_files(self, name, revision=None):
         if not self.online:
             raise ConnectionError("no route")
         if name not in self.models:
             raise RepositoryNotFoundError("not found", response=Mock(status_code=404, headers={}))
-        return [path.name for path in self.models[name].iterdir()]
+        return [path.relative_to(self.models[name]).as_posix() for path in self.models[name].rglob("*.*")]
 
-    def hf_hub_download(self, name, file):
+    def hf_hub_download(self, name, file, revision=None):
         if file == self.breaks_at:
             raise ConnectionError("connection reset")
         self.fetched.append(file)
@@ -35,7 +35,9 @@ class Hub:
         for part in ("refs", "snapshots/abc"):
             (repository / part).mkdir(parents=True, exist_ok=True)
         (repository / "refs/main").write_text("abc")
-        return shutil.copy(self.models[name] / file, repository / "snapshots/abc")
+        path = repository / "snapshots/abc" / file
+        path.parent.mkdir(exist_ok=True)
+        return shutil.copy(self.models[name] / file, path)
 
 
 @pytest.fixture
@@ -75,6 +77,26 @@ def test_an_unsupported_model_fails_before_its_weights_are_fetched(hub, zoo, tmp
     with pytest.raises(CheckpointError, match="'whisper' model"):
         open_checkpoint("some/whisper")
     assert hub.fetched == ["config.json"]
+
+
+def test_an_encoder_comes_with_its_recipe(hub, zoo, tmp_path):
+    hub.models["some/bert"] = folder = copy(zoo("bert_bare"), tmp_path)
+    recipe = ["1_Pooling/config.json", "2_Dense/config.json", "2_Dense/model.safetensors", "modules.json"]
+    for file in [*recipe, "2_Dense/pytorch_model.bin", "onnx/config.json", "onnx/model.onnx"]:
+        (folder / file).parent.mkdir(exist_ok=True)
+        (folder / file).touch()
+    path = open_checkpoint("some/bert").path
+    assert hub.fetched == ["config.json", "tokenizer_config.json", "tokenizer.json", *recipe, "model.safetensors"]
+    (path / "modules.json").unlink()  # as transformers leaves the cache
+    assert open_checkpoint("some/bert").folder.has("modules.json")
+
+
+def test_an_encoder_without_a_recipe_opens_offline(hub, zoo, caplog):
+    hub.models["some/bert"] = zoo("bert")
+    open_checkpoint("some/bert")
+    hub.online = False
+    open_checkpoint("some/bert")
+    assert "Can't ask" not in caplog.text
 
 
 def test_an_unknown_model(hub):
