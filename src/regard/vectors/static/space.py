@@ -1,5 +1,6 @@
 """Words as points: looking them up, comparing them and adding them."""
 
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from difflib import get_close_matches
 from functools import cached_property
@@ -76,6 +77,9 @@ class WordVectors:
         arguments.count("top", top, most=10**9)
         terms = signed_words(arguments.texts(query), self._rows)
         point = np.sum([sign * _unit(self[word]) for sign, word in terms], axis=0)
+        for _, word in terms:
+            if self._row(word) is None:
+                logging.getLogger("regard").info("%r isn't listed, so its vector is the mean of its pieces.", word)
         if np.linalg.norm(point) < 1e-5:
             raise InputError("The query's vectors add up to zero, which is near nothing. Change one of its words.")
         cosines = np.clip(self.vectors @ _unit(point) / self._lengths, -1, 1)
@@ -85,11 +89,13 @@ class WordVectors:
 
     def _find(self, word: str) -> Floats | None:
         arguments.texts(word)
-        row = self._rows[word] if word in self._rows else self._folded_rows.get(folded(word))
-        if row is not None:
+        if (row := self._row(word)) is not None:
             vector: Floats = self.vectors[row]
             return vector
         return self._compose(word) if self._compose and word.strip() else None
+
+    def _row(self, word: str) -> int | None:
+        return self._rows[word] if word in self._rows else self._folded_rows.get(folded(word))
 
     @cached_property
     def _folded_rows(self) -> dict[str, int]:
