@@ -5,6 +5,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, Literal, TypeVar, Unpack, overload
 
+import numpy as np
+from numpy.typing import NDArray
+
 from regard import arguments, tracing
 from regard.arguments import Options
 from regard.backends.cpu import targets
@@ -20,6 +23,7 @@ from regard.text.generator import Generation, Generator
 from regard.text.limits import encode_checked
 from regard.text.scorer import Scorer
 from regard.text.translator import Translator
+from regard.vectors.contextual import Candidate, Vectors, Word
 
 Result = TypeVar("Result")
 
@@ -78,6 +82,7 @@ class Model:
         self.checkpoint, self.backend, self.threads = checkpoint, backend, threads
         self._source, self._to = source, to
         self._scheduler = Scheduler(backend, threads)
+        self._vectors = Vectors(checkpoint, backend, threads)
         self._translators: dict[tuple[str | None, str | None, int | None], Translator] = {}
         compiled_search()
 
@@ -141,6 +146,27 @@ class Model:
         scorer = Scorer(self.checkpoint, self._task_if_any(source, to) or self.checkpoint.tokenizer, self._scheduler)
         scores = self._run(scorer.begin, list(zip(source_texts, target_texts, strict=True)))
         return scores[0] if isinstance(sources, str) else scores
+
+    def embed(
+        self, sentences: str | Iterable[str], prompt: str | None = None, *, truncate: bool = False
+    ) -> NDArray[np.float32]:
+        """One row for each sentence, pooled as the model prescribes. All of a long text counts, unless `truncate`."""
+        rows = self._vectors.embed(arguments.texts(sentences), prompt, truncate)
+        return rows[0] if isinstance(sentences, str) else rows
+
+    def embed_stream(
+        self, sentences: Iterable[str], prompt: str | None = None, *, truncate: bool = False
+    ) -> Iterator[NDArray[np.float32]]:
+        """Yields each sentence's vector, reading only a little ahead."""
+        return self._vectors.embed_stream(sentences, prompt, truncate)
+
+    def embed_words(self, sentence: str, *, layers: Sequence[int] | None = None) -> list[Word]:
+        """Each word, with its place in the sentence and its vector in that context."""
+        return self._vectors.embed_words(*arguments.texts([sentence]), layers)
+
+    def fill(self, text: str, *, top: int = 5) -> list[list[Candidate]]:
+        """For each mask in the text, the likeliest words."""
+        return self._vectors.fill(*arguments.texts([text]), top)
 
     def trace(
         self, text: str, to: str | None = None, target: str | None = None, *, source: str | None = None
