@@ -54,7 +54,8 @@ def test_options_with_no_effect_are_accepted(zoo, tmp_path):
 @pytest.mark.parametrize(
     ("generation", "message"),
     [
-        ({"do_sample": True}, "sets do_sample"),
+        ({"do_sample": True, "min_p": 0.1}, "sets min_p"),
+        ({"do_sample": True, "temperature": 0}, "temperature or top_p"),
         ({"encoder_no_repeat_ngram_size": 3}, "sets encoder_no_repeat_ngram_size"),
         ({"num_beams": "four"}, "num_beams is 'four'"),
         ({"bad_words_ids": [[9999]]}, "isn't among the model's"),

@@ -145,7 +145,6 @@ def test_what_takes_both_stacks_is_refused(zoo, tmp_path, name, message):
     corpus.write_text("".join(f"{pair[0]}\t{pair[1]}\n" for pair in zip(ENGLISH, GERMAN, strict=True)), "utf-8")
     for call in (
         lambda: model.translate("Hello.", "de"),
-        lambda: model.score("Hello.", "Hallo."),
         lambda: model.trace("Hello.", target="Hallo."),
         lambda: regard.train(corpus, tmp_path / "out", model=zoo(name)),
     ):

@@ -2,7 +2,9 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from typing import Any, Literal, TypeVar, Unpack, overload
 
 import numpy as np
@@ -16,10 +18,10 @@ from regard.checkpoints import Checkpoint, Task, open_checkpoint, open_pair
 from regard.cores import usable_cores
 from regard.decoding.batch import MAX_BEAM, compiled_search
 from regard.decoding.scheduler import Scheduler
-from regard.decoding.stream import Pending, in_order
+from regard.decoding.stream import Pending, begun, in_order
 from regard.errors import UsageError
 from regard.step import Backend
-from regard.text.generator import Generation, Generator
+from regard.text.generator import Generation, Generator, Pieces
 from regard.text.limits import encode_checked
 from regard.text.scorer import Scorer
 from regard.text.translator import Translator
@@ -80,7 +82,7 @@ class Model:
         self, checkpoint: Checkpoint, backend: Backend, threads: int, source: str | None = None, to: str | None = None
     ) -> None:
         self.checkpoint, self.backend, self.threads = checkpoint, backend, threads
-        self._source, self._to = source, to
+        self._source, self._to, self._window = source, to, WINDOW * (threads + 1)
         self._scheduler = Scheduler(backend, threads)
         self._vectors = Vectors(checkpoint, backend, threads)
         self._translators: dict[tuple[str | None, str | None, int | None], Translator] = {}
@@ -127,6 +129,27 @@ class Model:
         """Yields each prompt's `Generation`, reading only a little ahead."""
         return self._stream(self._generator(options).begin, map(arguments.texts, arguments.stream(prompts)))
 
+    @overload
+    def stream_text(self, prompts: str, **options: Unpack[Options]) -> Pieces: ...  # type: ignore[overload-overlap]
+    @overload
+    def stream_text(self, prompts: Iterable[str], **options: Unpack[Options]) -> Iterator[Pieces]: ...
+    def stream_text(self, prompts: str | Iterable[str], **options: Unpack[Options]) -> Pieces | Iterator[Pieces]:
+        """Yields the `.text` that `generate` would give, in pieces, as it is made. Closing it stops the work.
+
+        Several prompts give one such iterator each. A beam's text is known only at its end, so it is one piece.
+        """
+        generator = self._generator(options)
+        begin = partial(generator.begin, live=True)
+        if isinstance(prompts, str):
+            return generator.pieces(begin(arguments.texts(prompts)))
+        work = begun(begin, (arguments.texts([prompt]) for prompt in arguments.stream(prompts)), self._window)
+
+        def each() -> Iterator[Pieces]:
+            with closing(work):
+                yield from map(generator.pieces, work)
+
+        return each()
+
     def score(
         self,
         sources: str | Iterable[str],
@@ -138,8 +161,8 @@ class Model:
         """The log-probability of each target, end token included, given its source.
 
         With a language, sources get the prefix or tag that `translate` would give them.
+        For a decoder alone, a target is the source's continuation, and no end token is added to it.
         """
-        self.checkpoint.with_both_stacks("score a target given its source")
         source_texts, target_texts = arguments.texts(sources), arguments.texts(targets)
         if len(source_texts) != len(target_texts):
             raise UsageError(f"Each source needs one target, but {len(source_texts)} have {len(target_texts)}.")
@@ -186,7 +209,8 @@ class Model:
         if not self.checkpoint.config.encoder:
             return tracing.trace(self.checkpoint, [], source_ids or [start])
         if target is None:
-            request = (self._translator(source, to, None) if task else self._generator({})).request(source_ids)
+            search: Options = {"beam": self.checkpoint.settings.beam}  # and never a sample
+            request = (self._translator(source, to, None) if task else self._generator(search)).request(source_ids)
             job = self._scheduler.submit([replace(request, limit=min(request.limit, tracing.MAX_TOKENS))])
             output = Pending(job, lambda answers: answers[0][0].tokens).result()
         else:
@@ -207,10 +231,10 @@ class Model:
         return self._translators[key]
 
     def _generator(self, options: Options) -> Generator:
-        self.checkpoint.with_both_stacks("generate")
         settings = arguments.settings(self.checkpoint.settings, options, self.checkpoint.config.max_positions)
         limit_was_asked = options.get("max_new_tokens") is not None
-        return Generator(self.checkpoint, self._scheduler, settings, options.get("n_best") or 1, limit_was_asked)
+        n_best, seed = options.get("n_best") or 1, options.get("seed")
+        return Generator(self.checkpoint, self._scheduler, settings, n_best, limit_was_asked, seed)
 
     def _run(self, begin: Callable[[Sequence[Any]], Pending[list[Result]]], items: Sequence[Any]) -> list[Result]:
         if 0 < len(items) <= GROUP:
@@ -220,5 +244,5 @@ class Model:
     def _stream(
         self, begin: Callable[[Sequence[Any]], Pending[list[Result]]], groups: Iterable[Sequence[Any]]
     ) -> Iterator[Result]:
-        for results in in_order(begin, groups, WINDOW * (self.threads + 1)):
+        for results in in_order(begin, groups, self._window):
             yield from results

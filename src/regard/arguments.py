@@ -9,7 +9,7 @@ from typing import Any, Literal, TypedDict
 
 from regard.decoding.batch import MAX_BEAM
 from regard.errors import InputError, UsageError
-from regard.settings import Settings
+from regard.settings import Sampling, Settings
 
 
 class Options(TypedDict, total=False):
@@ -23,6 +23,10 @@ class Options(TypedDict, total=False):
     length_penalty: float | None
     repetition_penalty: float | None
     early_stopping: bool | Literal["never"] | None
+    temperature: float | None  # any of these three turns sampling on
+    top_k: int | None
+    top_p: float | None
+    seed: int | None  # without one, each call samples afresh
 
 
 def choice(name: str, value: object, choices: Collection[object]) -> object:
@@ -41,6 +45,12 @@ def count(name: str, value: Any, most: int, least: int = 1) -> int | None:
 def number(name: str, value: Any, above: float, below: float) -> float:
     if not (isinstance(value, Real) and above < float(value) < below):
         raise UsageError(f"{name} must be a number between {above} and {below}, not {value!r}.")
+    return float(value)
+
+
+def share(name: str, value: Any) -> float:
+    if not (isinstance(value, Real) and 0 < float(value) <= 1):
+        raise UsageError(f"{name} must be a number above 0 and at most 1, not {value!r}.")
     return float(value)
 
 
@@ -82,6 +92,10 @@ def settings(defaults: Settings, options: Options, positions: int) -> Settings:
         "length_penalty": partial(number, above=-20, below=20),
         "repetition_penalty": partial(number, above=0, below=math.inf),
         "early_stopping": partial(choice, choices=[True, False, "never"]),
+        "temperature": partial(number, above=0, below=math.inf),
+        "top_k": partial(count, most=2**31 - 1, least=0),
+        "top_p": share,
+        "seed": partial(count, most=2**64 - 1, least=0),
     }
     given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
     for name, value in given.items():
@@ -89,7 +103,26 @@ def settings(defaults: Settings, options: Options, positions: int) -> Settings:
             raise UsageError(f"There is no option {name!r}. There are: {', '.join(checks)}.")
         given[name] = checks[name](name, value)
 
+    given.pop("seed", None)
     n_best = given.pop("n_best", 1)
+    if warps := {name: given.pop(name) for name in ("temperature", "top_k", "top_p") if name in given}:
+        if max(given.setdefault("beam", 1), n_best) > 1:
+            raise UsageError(
+                f"Sampling follows one hypothesis, so {' and '.join(warps)} can't go with a beam or n_best. "
+                "Leave out one or the other. For several samples, repeat the prompt."
+            )
+        given["sampling"] = replace(defaults.sampling or Sampling(), **warps)
+    elif "beam" in given or n_best > 1:
+        given["sampling"] = None
+    elif defaults.sampling and defaults.beam > 1:
+        raise UsageError(
+            "The model asks for sampling within a beam, which regard doesn't do. "
+            "Give a beam to search, or a temperature to sample."
+        )
+    if "max_new_tokens" in given:
+        given["max_length"] = None
+    if "min_new_tokens" in given:
+        given["min_length"] = 0
     if n_best > given.setdefault("beam", max(defaults.beam, n_best)):
         raise UsageError(f"n_best is {n_best}, which is more than a beam of {given['beam']} can find. Widen it.")
     return replace(defaults, **given)

@@ -25,11 +25,12 @@ class ReferenceBackend:
 @dataclass
 class ReferenceRunner:
     ops: Reference
-    sources: dict[int, tuple[list[int], Floats]] = field(default_factory=dict)
+    sources: dict[int, tuple[list[int], Floats | None]] = field(default_factory=dict)
     targets: list[list[int]] = field(default_factory=list)
 
     def admit(self, lane: int, source: list[int]) -> None:
-        self.sources[lane] = source, Transformer(self.ops.config, self.ops).encode(source)
+        config = self.ops.config
+        self.sources[lane] = source, Transformer(config, self.ops).encode(source) if config.encoder else None
 
     def forget(self, lane: int) -> None:
         del self.sources[lane]
@@ -42,7 +43,8 @@ class ReferenceRunner:
         ]
         for row, target in enumerate(self.targets):
             source, memory = self.sources[step.lanes[row]]
-            logits = model.logits(model.decode(target, source, memory)[-1:])[0]
+            prompt = source if memory is None else []
+            logits = model.logits(model.decode(prompt + target, source, memory)[-1:])[0]
             if step.extras[row] & ALL_LOGITS:
                 step.logits[row] = logits
             if step.extras[row] & CROSS_ATTENTION:

@@ -37,7 +37,7 @@ class Checkpoint:
         if self.config.decoder:
             with folder.reading(GENERATION_CONFIG if folder.has(GENERATION_CONFIG) else CONFIG):
                 self._generation = generation_options(folder, self.options)
-                self._settings = read_settings(self.name, self._generation, self.config.decoder.vocabulary)
+                self._settings = read_settings(self.name, self._generation, self.config)
         self.tokenizer = self._tokenizer()
         with folder.reading(CONFIG):
             repertoire = self.family.repertoire(folder, self.options, self.tokenizer)
@@ -77,13 +77,13 @@ class Checkpoint:
         source_code, target_code = self.repertoire.choose(self.name, source, to)
         with self.folder.reading(CONFIG):
             cue = self.repertoire.cue(source_code, target_code)
-            settings = read_settings(self.name, self._generation | cue.generation, self.config.last.vocabulary)
+            settings = read_settings(self.name, self._generation | cue.generation, self.config)
         source = source_code or source or self.repertoire.usual_source
         to = target_code or to or self.repertoire.usual_target
         return Task(
             source=languages.plain(source) if source else None,
             to=languages.plain(to) if to else None,
-            settings=settings,
+            settings=replace(settings, sampling=None),  # a translation is the likeliest one
             prefix=cue.prefix,
             source_side=cue.source or self.tokenizer.source,
             target_side=cue.target or self.tokenizer.target,

@@ -1,14 +1,14 @@
 """Turns the generation options of `transformers` into our Settings."""
 
 from regard.checkpoints.folder import GENERATION_CONFIG, Folder, Json
+from regard.config import Config
 from regard.errors import CheckpointError
-from regard.settings import Settings
+from regard.settings import Sampling, Settings
 
 # Options that would change the output and that the search lacks, each with the value that turns it off.
-_UNSUPPORTED = {
+_UNSUPPORTED: Json = {
     "begin_suppress_tokens": [],
     "constraints": [],
-    "do_sample": False,
     "dola_layers": None,
     "encoder_no_repeat_ngram_size": 0,
     "encoder_repetition_penalty": 1,
@@ -24,6 +24,7 @@ _UNSUPPORTED = {
     "token_healing": False,
     "watermarking_config": None,
 }
+_UNSUPPORTED_IN_SAMPLING = {"epsilon_cutoff": 0, "eta_cutoff": 0, "min_p": 0, "top_h": None, "typical_p": 1}
 
 
 def generation_options(folder: Folder, options: Json) -> Json:
@@ -36,9 +37,9 @@ def generation_options(folder: Folder, options: Json) -> Json:
     return tokens | _given(folder.json(GENERATION_CONFIG))
 
 
-def read_settings(model: str, generation: Json, vocabulary: int) -> Settings:
-    given = _given(generation)
-    for option, off in _UNSUPPORTED.items():
+def read_settings(model: str, generation: Json, config: Config) -> Settings:
+    given, vocabulary = _given(generation), config.last.vocabulary
+    for option, off in (_UNSUPPORTED | (_UNSUPPORTED_IN_SAMPLING if given.get("do_sample") else {})).items():
         if given.get(option, off) != off:
             raise CheckpointError(
                 f"{model} sets {option} to {given[option]}, which regard doesn't support. "
@@ -61,20 +62,35 @@ def read_settings(model: str, generation: Json, vocabulary: int) -> Settings:
         if f"{bound}_new_tokens" in given:
             return count(f"{bound}_new_tokens", 0, least)
         # Their lengths count the start token.
-        return max(count(f"{bound}_length", 0, 2 * least) - 1, 0) if f"{bound}_length" in given else None
+        total = length(bound, least)
+        return max(total - 1, 0) if config.encoder and total is not None else None
+
+    def length(bound: str, least: int) -> int | None:
+        applies = f"{bound}_length" in given and f"{bound}_new_tokens" not in given
+        return count(f"{bound}_length", 0, 2 * least) if applies else None
+
+    def sampling() -> Sampling:
+        temperature, top_p = float(given.get("temperature", 1)), float(given.get("top_p", 1))
+        if not (temperature > 0 and 0 <= top_p <= 1):
+            raise ValueError("temperature or top_p is out of range")
+        return Sampling(temperature, min(count("top_k", 0, least=0), vocabulary), top_p)
 
     ends = ids(given["eos_token_id"])
+    own_start = config.encoder and "decoder_start_token_id" in given
     bad_words = [ids(word) for word in given.get("bad_words_ids", []) if word]
     bad_words = [word for word in bad_words if len(word) > 1 or word[0] not in ends]  # as transformers does
     suppressed = [(token,) for token in ids(given.get("suppress_tokens", []))]
     settings = Settings(
-        start=ids(given["decoder_start_token_id" if "decoder_start_token_id" in given else "bos_token_id"])[0],
+        start=ids(given["decoder_start_token_id" if own_start else "bos_token_id"])[0],
         ends=ends,
         beam=count("num_beams", 1, least=1),
         length_penalty=float(given.get("length_penalty", 1)),
         early_stopping=given.get("early_stopping", False),
+        sampling=sampling() if given.get("do_sample") else None,
         max_new_tokens=new_tokens("max", least=1),
         min_new_tokens=new_tokens("min", least=0) or 0,
+        max_length=None if config.encoder else length("max", least=1),
+        min_length=0 if config.encoder else length("min", least=0) or 0,
         forced_start=ids(given.get("forced_bos_token_id", [])),
         forced_end=min(ids(given.get("forced_eos_token_id", [])), default=None),  # several tie; the lowest wins
         banned=tuple(dict.fromkeys(bad_words + suppressed)),

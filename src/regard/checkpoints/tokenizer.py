@@ -1,5 +1,6 @@
 """A model's two vocabularies, and the special tokens that go around a text on each side."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -8,6 +9,8 @@ from regard.errors import CheckpointError, InputError
 
 # What `clean_up_tokenization_spaces` closes up, in its order.
 _LOOSE = (" .", " ?", " !", " ,", " ' ", " n't", " 'm", " 's", " 've", " 're")
+_MAY_BECOME_LOOSE = re.compile(r" [ 'nvr]*\Z")
+_BYTE = re.compile("<0x[0-9A-F]{2}>")
 
 
 @dataclass(frozen=True)
@@ -81,7 +84,22 @@ class Tokenizer:
 
     def decode(self, ids: Sequence[int]) -> str:
         """The text of the decoder's ids, without special tokens."""
-        text = self.target.vocabulary.decode(ids)
+        return self._tidied(self.target.vocabulary.decode(ids))
+
+    def decode_settled(self, ids: Sequence[int]) -> str:
+        """As much of `decode` as no further ids can change."""
+        vocabulary, end = self.target.vocabulary, len(ids)
+        while end and self._may_be_in_bytes(ids[end - 1]):
+            end -= 1
+        text = vocabulary.decode(ids[:end]).rstrip("\ufffd")  # which stands for half a character
+        return self._tidied(_MAY_BECOME_LOOSE.sub("", text)) if self.tidy_spaces else text
+
+    def _may_be_in_bytes(self, token: int) -> bool:
+        """One bad byte spoils a whole run of them, and a token that isn't written doesn't end the run."""
+        piece = self.target.vocabulary.piece(token)
+        return piece is None or token in self.target.vocabulary.special or bool(_BYTE.fullmatch(piece))
+
+    def _tidied(self, text: str) -> str:
         for loose in _LOOSE if self.tidy_spaces else ():
             text = text.replace(loose, loose.strip())
         return text

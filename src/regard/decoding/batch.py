@@ -1,10 +1,11 @@
 """Sentences that are decoded together. One that ends gives its lane to one that waits."""
 
+from collections.abc import Callable
 from typing import Generic, TypeVar
 
 import numpy as np
 
-from regard.decoding.state import Hypothesis, Request, Round, Search
+from regard.decoding.state import SAMPLING_SHORTLIST, Hypothesis, Request, Round, Search
 from regard.native import library
 from regard.step import Backend, Step
 
@@ -25,12 +26,16 @@ class Batch(Generic[Ticket]):
         self.free_rows, self._free_tokens = ROWS, SOURCE_TOKENS
         self.tickets: dict[int, Ticket] = {}  # by lane
         self._searches: dict[int, tuple[Request, Search]] = {}
+        self._sampling: set[int] = set()
+        self._listeners: dict[int, Callable[[int], object]] = {}
+        self._has_encoder = backend.config.encoder is not None
         self._free_lanes = list(reversed(range(ROWS)))
         self._addresses, self._places = np.zeros(ROWS, np.int64), np.zeros(backend.config.last.vocabulary, np.int32)
         self._propose, self._advance = (
             compiled_search().function(name, 1, brief=True) for name in ("propose", "advance")
         )
-        self._allocate(wanted=1, named=1, ranked=2)
+        self._draw = compiled_search().function("draw", 1)
+        self._allocate(wanted=1, named=1, ranked=2, logits=0)
 
     def fits(self, request: Request) -> bool:
         return not self.tickets or (
@@ -42,19 +47,29 @@ class Batch(Generic[Ticket]):
         self.tickets[lane] = ticket
         self.free_rows -= settings.beam
         self._free_tokens -= len(request.source)
+        if settings.sampling:
+            self._sampling.add(lane)
+        if request.listener and settings.beam == 1:
+            self._listeners[lane] = request.listener
+        # The first step reads the last token of the opening. The runner reads what comes before in one pass.
+        ahead, opening = (
+            (request.source, [settings.start]) if self._has_encoder else (request.source[:-1], request.source)
+        )
 
         # Compiled code checks no bounds, so these must cover the most that `rules` and `search` write.
-        history = 1 << request.limit.bit_length() if settings.no_repeat_ngram or settings.repetition_penalty != 1 else 0
-        wanted = settings.beam + len(settings.ends)
+        looks_back = settings.no_repeat_ngram or settings.repetition_penalty != 1
+        history = 1 << (len(opening) - 1 + request.limit).bit_length() if looks_back else 0
+        wanted = SAMPLING_SHORTLIST if settings.sampling else settings.beam + len(settings.ends)
         named = 1 + len(settings.ends) + len(settings.banned) + history  # 1 for a forced token
         ranked = settings.beam * (1 + len(settings.ends)) + 1  # 1 for the entry that is pushed out
-        sizes = tuple(map(max, (wanted, named, ranked), self._sizes))
+        logits = len(self._places) if settings.sampling else 0
+        sizes = tuple(map(max, (wanted, named, ranked, logits), self._sizes))
         if sizes != self._sizes:
             self._allocate(*sizes)
 
-        search = Search.begin(request)
+        search = Search.begin(request, opening)
         self._searches[lane], self._addresses[lane] = (request, search), search.address
-        self.runner.admit(lane, request.source)
+        self.runner.admit(lane, ahead)
 
     def remove(self, lane: int) -> tuple[Ticket, list[Hypothesis]]:
         request, search = self._searches.pop(lane)
@@ -62,6 +77,8 @@ class Batch(Generic[Ticket]):
         self._free_lanes.append(lane)
         self.free_rows += request.settings.beam
         self._free_tokens += len(request.source)
+        self._sampling.discard(lane)
+        self._listeners.pop(lane, None)
         self.runner.forget(lane)
         hypotheses = search.results()
         return self.tickets.pop(lane), hypotheses
@@ -70,18 +87,28 @@ class Batch(Generic[Ticket]):
         """Takes every sentence a token further, and returns those that have ended."""
         round = self._round
         self.runner.step(round.step, self._propose(round))
-        ended = self._advance(round)
-        return [self.remove(lane) for lane in round.ended[:ended].tolist()] if ended else []
+        if self._sampling:
+            self._draw(round)
+        count = self._advance(round)
+        ended = [self.remove(lane) for lane in round.ended[:count].tolist()] if count else []
+        for lane, listener in self._listeners.items():
+            listener(int(round.latest[lane]))
+        return ended
 
-    def _allocate(self, wanted: int, named: int, ranked: int) -> None:
-        self._sizes = (wanted, named, ranked)
+    def _allocate(self, wanted: int, named: int, ranked: int, logits: int) -> None:
+        self._sizes = (wanted, named, ranked, logits)
         self._round = Round(
-            step=Step.allocate(ROWS, wanted, named),
+            step=Step.allocate(ROWS, wanted, named, logits),
             searches=self._addresses,
             lane_count=ROWS,
             ended=np.zeros(ROWS, np.int32),
+            latest=np.zeros(ROWS, np.int32),
             effects=np.zeros((ROWS, named), np.int32),
             places=self._places,
+            vocabulary=logits,
+            candidates=np.zeros(logits, np.int32),
+            weights=np.zeros(logits),
+            spare=np.zeros(logits),
             parents=np.zeros(ranked, np.int32),
             tokens=np.zeros(ranked, np.int32),
             scores=np.zeros(ranked),

@@ -1,8 +1,9 @@
 """Compiled: the rules on what may come next, as wishes for a step. They follow `transformers`."""
 
-from regard.decoding.state import NO_TOKEN, Effect, Round, Rules, Search
+from regard.decoding.state import NO_TOKEN, SAMPLING_SHORTLIST, Effect, Round, Rules, Search
 from regard.native.language import compiled
 from regard.native.structs import Ints
+from regard.step import ALL_LOGITS
 
 
 @compiled
@@ -40,21 +41,23 @@ def same(a: Ints, b: Ints, count: int) -> bool:
 
 @compiled
 def make_wishes(round: Round, search: Search, row: int, history: Ints) -> None:
-    rules, step, length = search.rules, round.step, search.length + 1  # the start token is history too
-    step.named_count[row] = 0
+    rules, step, length = search.rules, round.step, search.opening + search.length  # the opening is history too
+    step.named_count[row] = step.extras[row] = 0
     if forced_token(search) != NO_TOKEN:
         step.wanted[row] = 0
         name(round, row, forced_token(search), Effect.BANNED)
         return
     # If end tokens rank high, a full beam must still be left to go on.
     step.wanted[row] = 1 if rules.beam == 1 else rules.beam + rules.end_count
+    if rules.samples:
+        step.wanted[row], step.extras[row] = SAMPLING_SHORTLIST, ALL_LOGITS
 
     if search.length < rules.min_new_tokens:
         for index in range(rules.end_count):
             name(round, row, rules.ends[index], Effect.BANNED)
     for index in range(rules.banned_count):
         prefix = rules.banned_lengths[index] - 1
-        if prefix < length and same(rules.banned[index], history[length - prefix :], prefix):
+        if prefix <= length and same(rules.banned[index], history[length - prefix :], prefix):
             name(round, row, rules.banned[index, prefix], Effect.BANNED)
     if rules.no_repeat_ngram:
         prefix = rules.no_repeat_ngram - 1

@@ -1,15 +1,17 @@
 """Compiled: beam search, with the semantics of `transformers`. Greedy search is a beam of one.
 
 `propose` writes a step's rows and wishes, a backend answers them, and `advance` reads the answers.
+Where a search samples, `draw` comes between the last two.
 """
 
 import math
 
 from regard.decoding.rules import forced_token, is_end, make_wishes, penalised
+from regard.decoding.sampling import sample
 from regard.decoding.state import FINISHED, NO_TOKEN, Effect, Round, Search, Stopping
 from regard.native.language import compiled, entry, pointer_to
 from regard.native.structs import Ints
-from regard.step import NO_PARENT
+from regard.step import ALL_LOGITS, NO_PARENT
 
 as_search = pointer_to(Search)
 
@@ -24,11 +26,21 @@ def propose(round: Round) -> int:
             search.first_row = row
             for beam in range(search.running):
                 history = search.tokens[search.length % 2, beam]
-                step.tokens[row], step.lanes[row] = history[search.length], lane
+                step.tokens[row], step.lanes[row] = history[search.opening + search.length - 1], lane
                 step.parents[row] = search.parents[beam] if search.length else NO_PARENT
                 make_wishes(round, search, row, history)
                 row += 1
     return row
+
+
+@entry
+def draw(round: Round) -> int:
+    for lane in range(round.lane_count):
+        if round.searches[lane]:
+            search = as_search(round.searches[lane])
+            if round.step.extras[search.first_row] & ALL_LOGITS:
+                search.drawn = sample(round, search)
+    return 0
 
 
 @compiled
@@ -71,6 +83,15 @@ def rank_continuations(round: Round, search: Search, beam: int) -> None:
             if effects[index] == Effect.PENALISED:
                 allowed = log_add(allowed, penalised(rules, named[index], normaliser))
 
+    if rules.samples:
+        if search.drawn != NO_TOKEN:
+            logit = step.logits[row, search.drawn]
+            gain = logit - normaliser
+            for index in range(step.named_count[row]):
+                if step.named[row, index] == search.drawn:
+                    gain = penalised(rules, logit, normaliser)
+            rank(round, search, beam, search.drawn, gain - allowed, logit - normaliser)
+        return
     for index in range(step.wanted[row]):
         if step.best[row, index] != NO_TOKEN:
             log_probability = step.best_logits[row, index] - normaliser
@@ -90,9 +111,9 @@ def copy(source: Ints, target: Ints, count: int) -> None:
 @compiled
 def adopt(round: Round, search: Search, choice: int, group: int, place: int, score: float) -> None:
     """Writes a ranked continuation into one of the search's sets of hypotheses."""
-    tokens = search.tokens[group, place]
-    copy(search.tokens[search.length % 2, round.parents[choice]], tokens, search.length + 1)
-    tokens[search.length + 1] = round.tokens[choice]
+    tokens, length = search.tokens[group, place], search.opening + search.length
+    copy(search.tokens[search.length % 2, round.parents[choice]], tokens, length)
+    tokens[length] = round.tokens[choice]
     search.scores[group, place], search.log_probabilities[group, place] = score, round.log_probabilities[choice]
 
 
@@ -105,7 +126,7 @@ def finish(round: Round, search: Search, choice: int) -> None:
     if lengths[place] and score <= scores[place]:
         return
     while place > 0 and (not lengths[place - 1] or score > scores[place - 1]):
-        copy(search.tokens[FINISHED, place - 1], search.tokens[FINISHED, place], 1 + lengths[place - 1])
+        copy(search.tokens[FINISHED, place - 1], search.tokens[FINISHED, place], search.opening + lengths[place - 1])
         scores[place], log_probabilities[place] = scores[place - 1], log_probabilities[place - 1]
         lengths[place] = lengths[place - 1]
         place -= 1
@@ -157,4 +178,5 @@ def advance(round: Round) -> int:
         if round.searches[lane] and not grow(round, as_search(round.searches[lane])):
             round.ended[ended] = lane
             ended += 1
+        round.latest[lane] = round.tokens[0]
     return ended

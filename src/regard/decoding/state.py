@@ -1,6 +1,6 @@
 """The search's bookkeeping, in arrays that compiled code can work on."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import lru_cache
@@ -10,11 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from regard.native.structs import Array, Counter, DoubleRows, Doubles, IntRows, Ints, Struct, Words
-from regard.settings import Settings
+from regard.settings import Sampling, Settings
 from regard.step import Step
 
 NO_TOKEN = -1
 FINISHED = 2  # of a search's three sets of hypotheses; the running ones alternate between 0 and 1
+SAMPLING_SHORTLIST = 50  # the likeliest ids, whose logits int8 then computes more exactly
 
 
 class Stopping(IntEnum):
@@ -31,10 +32,12 @@ class Effect(IntEnum):
 
 @dataclass(frozen=True, slots=True)
 class Request:
-    source: list[int]
+    source: list[int]  # for a decoder alone, the prompt that it continues: at least one token
     settings: Settings
     limit: int  # of new tokens, at least 1
     forced: Sequence[int] = ()  # the first new tokens
+    seed: np.random.SeedSequence | None = None  # for sampling
+    listener: Callable[[int], object] | None = None  # with a beam of 1, is told each new token but the last
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +50,6 @@ class Hypothesis:
 class Rules(Struct):
     """`Settings`, for compiled code."""
 
-    start: int
     ends: Ints
     end_count: int
     beam: int
@@ -61,6 +63,10 @@ class Rules(Struct):
     no_repeat_ngram: int
     repetition_penalty: float
     renormalize: bool
+    samples: bool
+    temperature: float
+    top_k: int
+    top_p: float
 
 
 @lru_cache(maxsize=256)
@@ -73,8 +79,8 @@ def rules_for(settings: Settings) -> Rules:
         True: Stopping.AT_ONCE,
         "never": Stopping.WHEN_UNABLE_TO_IMPROVE,
     }
+    sampling = settings.sampling or Sampling()
     return Rules(
-        start=settings.start,
         ends=np.array(settings.ends, np.int32),
         end_count=len(settings.ends),
         beam=settings.beam,
@@ -88,18 +94,24 @@ def rules_for(settings: Settings) -> Rules:
         no_repeat_ngram=settings.no_repeat_ngram,
         repetition_penalty=settings.repetition_penalty,
         renormalize=settings.renormalize,
+        samples=settings.sampling is not None,
+        temperature=sampling.temperature,
+        top_k=sampling.top_k,
+        top_p=sampling.top_p,
     )
 
 
 class Search(Struct):
-    """One sentence's hypotheses. Each one's tokens begin with the start token."""
+    """One sentence's hypotheses. Each one's tokens begin with the opening: the start token, or the prompt."""
 
     rules: Rules
+    opening: int  # its length
     limit: int
     forced: Ints
     forced_count: int
+    chances: Doubles  # when sampling, a number in [0, 1) for each new token
 
-    tokens: Annotated[NDArray[np.int32], Array("int32", 3)]  # [3, beam, 1 + limit]
+    tokens: Annotated[NDArray[np.int32], Array("int32", 3)]  # [3, beam, opening + limit]
     scores: DoubleRows  # [3, beam]; a running hypothesis's is its sum, with no length penalty yet
     log_probabilities: DoubleRows
     parents: Ints  # of the running ones: rows of the latest step
@@ -108,17 +120,20 @@ class Search(Struct):
     length: Counter = 0  # new tokens so far
     running: Counter = 1
     first_row: Counter = 0
+    drawn: Counter = NO_TOKEN  # the latest step's sample
 
     @classmethod
-    def begin(cls, request: Request) -> Self:
+    def begin(cls, request: Request, opening: Sequence[int]) -> Self:
         rules = rules_for(request.settings)
-        tokens = np.empty((3, rules.beam, 1 + request.limit), np.int32)
-        tokens[0, 0, 0] = rules.start
+        tokens = np.empty((3, rules.beam, len(opening) + request.limit), np.int32)
+        tokens[0, 0, : len(opening)] = opening
         return cls(
             rules=rules,
+            opening=len(opening),
             limit=request.limit,
             forced=np.array(request.forced, np.int32),
             forced_count=len(request.forced),
+            chances=np.random.default_rng(request.seed).random(request.limit) if rules.samples else np.empty(0),
             tokens=tokens,
             scores=np.zeros((3, rules.beam)),
             log_probabilities=np.zeros((3, rules.beam)),
@@ -128,8 +143,9 @@ class Search(Struct):
 
     def results(self) -> list[Hypothesis]:
         scores, log_probabilities = self.scores[FINISHED].tolist(), self.log_probabilities[FINISHED].tolist()
+        new_tokens = self.tokens[FINISHED, :, self.opening :]
         return [
-            Hypothesis(self.tokens[FINISHED, rank, 1 : 1 + length].tolist(), scores[rank], log_probabilities[rank])
+            Hypothesis(new_tokens[rank, :length].tolist(), scores[rank], log_probabilities[rank])
             for rank, length in enumerate(self.lengths.tolist())
             if length
         ]
@@ -142,9 +158,16 @@ class Round(Struct):
     searches: Words  # for each lane, its search's address, or 0
     lane_count: int
     ended: Ints  # the lanes whose searches the latest step has ended
+    latest: Ints  # for each other lane, its best hypothesis's new token
 
     effects: IntRows  # beside `step.named`
     places: Ints  # for each id, where it may be in the row's `step.named`
+
+    # The ids that one search may still draw, and their logits, which then become their weights.
+    vocabulary: int
+    candidates: Ints
+    weights: Doubles
+    spare: Doubles
 
     # One search's best continuations, best first.
     parents: Ints

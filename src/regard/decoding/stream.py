@@ -4,8 +4,8 @@ import atexit
 import os
 import queue
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 from weakref import WeakSet
@@ -37,6 +37,7 @@ class Pending(Generic[Result]):
     job: Job
     assemble: Callable[[list[list[Hypothesis]]], Result]
     texts: Sequence[str] = ()
+    heard: queue.SimpleQueue[int | None] | None = None  # where the listener of its one request puts the tokens
 
     @property
     def weight(self) -> int:
@@ -52,8 +53,31 @@ class Pending(Generic[Result]):
         finally:
             self.job.cancel()
 
+    def growing(self) -> Iterator[list[int]]:
+        """The tokens so far, whenever there are more, until the work ends."""
+        heard, tokens = self.heard or queue.SimpleQueue(), []
+        self.job.add_done_callback(lambda _: heard.put(None))
+        while (token := _next_in(heard)) is not None:
+            tokens.append(token)
+            if heard.empty():  # a reader that has fallen behind catches up at once
+                yield tokens
+
+
+def _next_in(items: queue.SimpleQueue[Item]) -> Item:
+    while True:
+        with suppress(queue.Empty):
+            return items.get(timeout=POLL_SECONDS)
+
 
 def in_order(begin: Callable[[Item], Pending[Result]], items: Iterable[Item], window: int) -> Iterator[Result]:
+    with closing(begun(begin, items, window)) as work:
+        for pending in work:
+            yield pending.result()
+
+
+def begun(
+    begin: Callable[[Item], Pending[Result]], items: Iterable[Item], window: int
+) -> Generator[Pending[Result], None, None]:
     """Begins work on `items` while less than `window` is under way.
 
     It does so on a thread of its own: a result mustn't wait for input that is slow to come.
@@ -85,20 +109,13 @@ def in_order(begin: Callable[[Item], Pending[Result]], items: Iterable[Item], wi
 
     threading.Thread(target=feed, name="regard-feeder", daemon=True).start()
     try:
-        while True:
-            try:
-                item = ready.get(timeout=POLL_SECONDS)
-            except queue.Empty:
-                continue
-            if item is None:
-                return
+        while (item := _next_in(ready)) is not None:
             if isinstance(item, BaseException):
                 raise item
-            result = item.result()
+            yield item
             with room:
                 under_way -= item.weight
                 room.notify()
-            yield result
     finally:
         with room:
             closed = True

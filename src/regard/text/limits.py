@@ -26,3 +26,23 @@ def encode_checked(
                 f"The text that begins {text[:40]!r} has {len(ids):,} tokens, but at most {most:,} fit. Split it."
             )
     return encoded
+
+
+def encode_prompts(
+    checkpoint: Checkpoint,
+    encode: Callable[[Sequence[str]], list[list[int]]],
+    prompts: Sequence[str],
+    new_tokens: Sequence[int],
+) -> list[list[int]]:
+    """For a decoder alone, a prompt shares the positions with its `new_tokens`, and an empty one is the start token."""
+    encoded = encode_checked(checkpoint, encode, prompts)
+    if checkpoint.config.encoder:
+        return encoded
+    encoded, positions = [ids or [checkpoint.settings.start] for ids in encoded], checkpoint.config.max_positions
+    for prompt, ids, more in zip(prompts, encoded, new_tokens, strict=True):
+        if len(ids) + more > positions:
+            raise InputError(
+                f"The prompt that begins {prompt[:40]!r} takes {len(ids):,} of the model's {positions:,} positions, "
+                f"which leaves no room for {more:,} more. Shorten the prompt, or ask for fewer new tokens."
+            )
+    return encoded
