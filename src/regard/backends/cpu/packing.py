@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from regard.backends.cpu.program import CHUNK, HEAD_UNIT, LOWEST, WIDTH_UNIT
+from regard.backends.cpu.program import CHUNK, HEAD_UNIT, LOWEST, QUERY_SPAN, WIDTH_UNIT
 from regard.backends.cpu.quantising import balance_for, blocks, quantise
 from regard.backends.cpu.targets import Target
 from regard.config import Config
@@ -30,6 +30,11 @@ def pad(array: NDArray[Any], *units: int, fill: float = 0) -> NDArray[Any]:
 
 def follows_relu(config: Config, name: str) -> bool:
     return name.endswith("feed_forward.output") and config.activation == "relu" and not config.gated
+
+
+def bias_centre(config: Config) -> int:
+    """Where a table of relative biases has the distance zero. Vectors may reach past the longest distance."""
+    return config.max_positions + QUERY_SPAN
 
 
 def input_of(name: str) -> str:
@@ -128,7 +133,7 @@ class Packer:
         for stack in config.stacks:
             if config.relative:
                 name = f"{stack.name}.relative_positions"
-                offsets = np.arange(-config.max_positions, config.max_positions + HEAD_UNIT)
+                offsets = np.arange(-bias_centre(config), bias_centre(config))
                 yield name, relative_bias(config, self.weights, name, offsets, causal=stack.name == "decoder")
             if config.positions:
                 name = f"{stack.name}.positions"

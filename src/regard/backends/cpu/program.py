@@ -24,6 +24,7 @@ WIDTH_UNIT = 64  # the widest panel
 HEAD_UNIT = 16  # the widest vector
 ROW_BLOCK = 4  # rows that are normalised and quantised together
 QUERY_BLOCK = 4  # queries that share one pass over their keys
+QUERY_SPAN = 2 * HEAD_UNIT  # the same in an encoder, at most. Buffers have as many rows to spare
 CHUNK = 256  # logits that are summed together; fixed, so that sums don't depend on the threads
 SPARE = 3  # candidates beyond those wanted, in case int8 has misjudged their order
 SPREAD_STRIDE = 16  # between the channels that a Hadamard transform mixes: whole vectors, so no shuffling
@@ -43,7 +44,7 @@ def spread_of(width: int) -> int:
 
 
 class Kind(IntEnum):
-    EMBED, NORM, PREPARE, LINEAR, REMEMBER, ATTEND, SCAN, CHOOSE = range(8)
+    EMBED, NORM, PREPARE, LINEAR, REMEMBER, ATTEND, ATTEND_WITHIN, SCAN, CHOOSE = range(9)
 
 
 class Activation(IntEnum):
@@ -140,6 +141,23 @@ class Attend(Struct):
     step: Step
     reported_layer: int  # where the weights go in `step.attention`; -1 for nowhere
     scores: FloatBlocks  # scratch: [shares, QUERY_BLOCK, keys]
+    out: FloatRows
+
+
+class AttendWithin(Struct):
+    """An encoder's self-attention. A sentence's rows are neighbours, and their keys are read where they lie."""
+
+    query: FloatRows
+    key: FloatRows
+    value: FloatRows
+    stride: int  # between the rows of `query`
+    heads: int
+    d_k: int
+    lengths: Ints  # of each row's sentence
+    scale: float
+    bias: FloatRows  # as in Attend
+    bias_centre: int
+    scratch: FloatRows  # [shares, (d_k + keys) * QUERY_SPAN]
     out: FloatRows
 
 

@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from regard.backends.cpu import program
-from regard.backends.cpu.packing import follows_relu, round_up
-from regard.backends.cpu.program import CHUNK, HEAD_UNIT, LOWEST, Kind, Linear, Merge, Operand, Sight
+from regard.backends.cpu.packing import bias_centre, follows_relu, round_up
+from regard.backends.cpu.program import CHUNK, HEAD_UNIT, LOWEST, QUERY_SPAN, Kind, Linear, Merge, Operand, Sight
 from regard.backends.cpu.targets import Target
 from regard.backends.cpu.workspace import Workspace
 from regard.cache import Arrays
@@ -25,9 +25,9 @@ from regard.step import Step
 ABSENT = np.zeros((0, 0), np.float32)  # for a field that the operation won't read
 
 
-def slot_size(stack: Stack, layers: int | None = None) -> int:
+def slot_size(stack: Stack) -> int:
     """One token's keys and values, and some over: at a stride of a power of two, slots would evict each other."""
-    return (layers or stack.layers) * 2 * stack.heads * round_up(stack.d_k, HEAD_UNIT) + 32
+    return stack.layers * 2 * stack.heads * round_up(stack.d_k, HEAD_UNIT) + 32
 
 
 @dataclass(eq=False)
@@ -64,7 +64,7 @@ class Recorder:
     def _rows(self, name: str, side: Side, width: int) -> Rows:
         # No result outlives the next one of its kind, so they share a buffer, which stays in the cache.
         name = f"{'target' if side.other or not self.config.encoder else 'source'} {name.rpartition('.')[2]} {width}"
-        return Rows(side, self.workspace.rows(name, len(side.tokens), width), name)
+        return Rows(side, self.workspace.rows(name, len(side.tokens) + QUERY_SPAN, width), name)
 
     def _amend(self, x: Rows, **changes: Any) -> Rows:
         kind, op = x.side.ops[-1]
@@ -91,8 +91,8 @@ class Recorder:
 
     def _linear(self, name: str, x: Rows, out: FloatRows, scale: float = 1.0) -> Linear:
         if x.operand is None:
-            x.operand, (kind, latest) = self._operand(x, name), x.side.ops[-1]
-            if kind == Kind.NORM and latest.out is x.values:
+            x.operand = self._operand(x, name)
+            if any(kind == Kind.NORM and latest.out is x.values for kind, latest in x.side.ops[-1:]):
                 self._amend(x, operand=x.operand.address)
             else:
                 x.side.ops.append((Kind.PREPARE, x.operand))
@@ -147,19 +147,33 @@ class Recorder:
     ) -> Rows:
         side, is_self = mask.queries, mask.queries is mask.keys
         layer, d_k = int(name.split(".")[1]), round_up(stack.d_k, HEAD_UNIT)
+        out = self._rows("heads", side, query.values.shape[1])
+        biases, centre = (self.packed[bias], bias_centre(self.config)) if bias else (ABSENT, 0)
         if stack.name == "encoder":  # its keys are needed only within the layer
-            cache = self.workspace.array(
-                "encoder cache", len(side.tokens), slot_size(stack, 1), dtype=self.target.stored
+            within = program.AttendWithin(
+                query=query.values,
+                key=key.values,
+                value=value.values,
+                stride=query.values.strides[0] // query.values.itemsize,
+                heads=stack.heads,
+                d_k=d_k,
+                lengths=side.own.count,
+                scale=scale,
+                bias=biases,
+                bias_centre=centre,
+                scratch=self.workspace.array("within", self.shares, (d_k + self.longest + QUERY_SPAN) * QUERY_SPAN),
+                out=out.values,
             )
-            slots = side.own.slots
-        else:
-            cache, slots = mask.keys.memory[:, layer * 2 * stack.heads * d_k :], mask.keys.slots
+            side.ops.append((Kind.ATTEND_WITHIN, within))
+            return out
+
+        cache, slots = mask.keys.memory[:, layer * 2 * stack.heads * d_k :], mask.keys.slots
         keys, values = cache[:, : 2 * stack.heads * d_k].reshape(-1, stack.heads, 2, d_k).transpose(2, 0, 1, 3)
         memory = program.Remember(key.values, value.values, slots, stack.heads, d_k, keys, values)
         if not is_self:
             mask.keys.ops.append((Kind.REMEMBER, memory))
 
-        out, sight = self._rows("heads", side, query.values.shape[1]), side.own if is_self else side.other
+        sight = side.own if is_self else side.other
         assert sight is not None
         op = program.Attend(
             query=query.values,
@@ -168,8 +182,8 @@ class Recorder:
             sight=sight,
             scale=scale,
             positions=side.positions,
-            bias=self.packed[bias] if bias else ABSENT,
-            bias_centre=self.config.max_positions if bias else 0,
+            bias=biases,
+            bias_centre=centre,
             step=self.step,
             reported_layer=-1 if is_self else layer,
             scores=self.workspace.array("scores", self.shares, program.QUERY_BLOCK, round_up(self.longest, HEAD_UNIT)),

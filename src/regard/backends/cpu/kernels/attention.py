@@ -162,7 +162,7 @@ def attend(op: Attend, rows: int, first_head: int, stop_head: int, share: int) -
     start, scores = op.sight.start, op.scores[share]
     first = 0
     while first < rows:
-        # The tokens of a source, or the beams of a sentence, see the same keys.
+        # The beams of a sentence see the same keys.
         stop = first + 1
         while stop < rows and start[stop] == start[first]:
             stop += 1

@@ -1,7 +1,8 @@
-"""The exponential and the activations, on vectors, to float32's precision."""
+"""The exponential and the activations, on vectors, to float32's precision unless they are called rough."""
 
 import math
 
+from regard.backends.cpu.kernels.target import INT8
 from regard.backends.cpu.kernels.vectors import (
     Vector,
     absolute,
@@ -54,13 +55,23 @@ def gelu(x: Vector) -> Vector:
 
 
 @inlined
+def rough_gelu(x: Vector) -> Vector:
+    """Within 0.0002, far less than int8's rounding. Φ is a minimax polynomial that reaches 0 at -4, and 1 at 4."""
+    x = maximum(x, -4.0)
+    t = minimum(x, 4.0)
+    s = t * t
+    series = fma(fma(fma(s, 2.2590474e-8, -1.5889524e-6), s, 4.7766562e-5), s, -8.1221515e-4)
+    return x * fma(fma(fma(fma(series, s, 8.7638328e-3), s, -0.064554739), s, 0.39787051), t, 0.5)
+
+
+@inlined
 def activate(x: Vector, activation: int) -> Vector:
     if activation == Activation.NONE:
         return x
     if activation == Activation.RELU:
         return maximum(x, 0.0)
     if activation == Activation.GELU:
-        return gelu(x)
+        return rough_gelu(x) if INT8 else gelu(x)
     if activation == Activation.GELU_TANH:
         return times_sigmoid(x, fma(x * x, 0.044715, 1.0) * x * (2 * math.sqrt(2 / math.pi)))
     return times_sigmoid(x, x)

@@ -23,7 +23,7 @@ from regard.backends.cpu.program import RUN, Activation, CodeRows, Codes, Linear
 from regard.native.language import compiled, inlined, local
 from regard.native.structs import FloatRows
 
-NONE, RELU, ADD = Activation.NONE.value, Activation.RELU.value, Merge.ADD.value
+NONE, RELU, GELU, ADD = Activation.NONE.value, Activation.RELU.value, Activation.GELU.value, Merge.ADD.value
 
 LINE = 16  # words in a cache line
 FETCHERS = PANEL // LINE  # how many tiles it takes to fetch a panel, at a line for each word
@@ -106,6 +106,8 @@ def finish(op: Linear, first: int, rows: int, start: int, sums: Codes, out: Floa
         finish_as(op, first, rows, start, sums, out, place, NONE, ADD)
     elif op.activation == RELU and op.merge == NONE:
         finish_as(op, first, rows, start, sums, out, place, RELU, NONE)
+    elif op.activation == GELU and op.merge == NONE:
+        finish_as(op, first, rows, start, sums, out, place, GELU, NONE)
     else:
         finish_as(op, first, rows, start, sums, out, place, op.activation, op.merge)
 

@@ -7,6 +7,7 @@ hasn't been started. So an assistant that is late or asleep holds nobody up.
 import numpy as np
 
 from regard.backends.cpu.kernels.attention import attend, remember
+from regard.backends.cpu.kernels.encoder_attention import attend_within
 from regard.backends.cpu.kernels.linear import linear
 from regard.backends.cpu.kernels.operands import prepare
 from regard.backends.cpu.kernels.rows import embed, norm
@@ -25,6 +26,7 @@ from regard.backends.cpu.program import (
     ROW_BLOCK,
     STATE,
     Attend,
+    AttendWithin,
     Embed,
     Kind,
     Lineage,
@@ -47,6 +49,7 @@ KEY_WORK = 8  # and to attend to one number of a key and a value
 
 as_embed, as_norm, as_operand, as_linear = pointer_to(Embed), pointer_to(Norm), pointer_to(Operand), pointer_to(Linear)
 as_remember, as_attend, as_project = pointer_to(Remember), pointer_to(Attend), pointer_to(Project)
+as_attend_within = pointer_to(AttendWithin)
 
 
 @compiled
@@ -61,6 +64,9 @@ def measure(kind: int, address: int, rows: int) -> tuple[int, int]:
     if kind == Kind.ATTEND:
         memory, keys = as_attend(address).memory, as_attend(address).sight.count[0]
         return memory.heads, rows * memory.heads * memory.d_k * (KEY_WORK * keys - 4 * CROSSING)  # q, k, v, result
+    if kind == Kind.ATTEND_WITHIN:
+        within = as_attend_within(address)
+        return within.heads, rows * within.heads * within.d_k * 2 * within.lengths[0]
     if kind == Kind.REMEMBER:
         return as_remember(address).heads, rows * ROW_WORK
     return rows, rows * ROW_WORK * (8 if kind == Kind.CHOOSE else 1)
@@ -74,6 +80,8 @@ def perform(kind: int, address: int, rows: int, share: int, shares: int) -> None
         linear(as_linear(address), rows, first * PANEL, stop * PANEL, as_linear(address).out, 0)
     elif kind == Kind.ATTEND:
         attend(as_attend(address), rows, first, stop, share)
+    elif kind == Kind.ATTEND_WITHIN:
+        attend_within(as_attend_within(address), rows, first, stop, share)
     elif kind == Kind.REMEMBER:
         remember(as_remember(address), rows, first, stop)
     elif kind == Kind.SCAN:

@@ -131,6 +131,7 @@ def exchanged(distance: int) -> Any:
     return lanewise(lambda b, x: shuffle(b, x, x, (lane ^ distance for lane in range(LANES))))
 
 
+backwards = lanewise(lambda b, x: shuffle(b, x, x, reversed(range(LANES))))
 counting_from = lanewise(lambda b, first: b.fadd(first, F32S(list(map(float, range(LANES))))))
 
 
