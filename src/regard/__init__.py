@@ -13,11 +13,17 @@ if TYPE_CHECKING:
     from regard.text.generator import Generation
     from regard.tracing import Trace
     from regard.training.api import Training, train
+    from regard.vectors.contextual import Candidate, Word
+    from regard.vectors.static.loading import load_words
+    from regard.vectors.static.space import Neighbour, WordVectors
+    from regard.vectors.static.tfidf import tfidf_similarities
+    from regard.vectors.static.training import train_words
 
 __version__ = "0.1.0"
 
 __all__ = [
     "Attention",
+    "Candidate",
     "CheckpointError",
     "Error",
     "Evaluation",
@@ -25,28 +31,41 @@ __all__ = [
     "InputError",
     "LanguageError",
     "Model",
+    "Neighbour",
     "Trace",
     "Training",
     "UsageError",
+    "Word",
+    "WordVectors",
     "attention",
     "evaluate",
     "load",
+    "load_words",
     "sinusoids",
+    "tfidf_similarities",
     "train",
+    "train_words",
 ]
 
 _HOMES = {  # imported on first use, so that `import regard` and `regard --help` are instant
     "Attention": "backends.reference",
+    "Candidate": "vectors.contextual",
     "Evaluation": "evaluation",
     "Generation": "text.generator",
     "Model": "api",
+    "Neighbour": "vectors.static.space",
     "Trace": "tracing",
     "Training": "training.api",
+    "Word": "vectors.contextual",
+    "WordVectors": "vectors.static.space",
     "attention": "backends.reference",
     "evaluate": "evaluation",
     "load": "api",
+    "load_words": "vectors.static.loading",
     "sinusoids": "positions",
+    "tfidf_similarities": "vectors.static.tfidf",
     "train": "training.api",
+    "train_words": "vectors.static.training",
 }
 
 

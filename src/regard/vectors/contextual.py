@@ -1,0 +1,83 @@
+"""What a model's encoder gives: vectors for sentences and for words, and words for masks."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
+from functools import cached_property, partial
+
+import numpy as np
+
+from regard import arguments
+from regard.backends.cpu.backend import CpuBackend
+from regard.backends.cpu.encoder import CpuEncoder
+from regard.backends.encoding import Encoder
+from regard.backends.reference_encoder import ReferenceEncoder
+from regard.checkpoints import Checkpoint
+from regard.errors import UsageError
+from regard.parameters import Floats
+from regard.step import Backend
+from regard.vectors.crew import Crew
+from regard.vectors.feed import Listed, ReadAhead
+from regard.vectors.masks import Candidate, fill_masks
+from regard.vectors.reading import Reading
+from regard.vectors.recipe import Recipe, read_recipe
+from regard.vectors.sentences import Embedder
+from regard.vectors.words import Word, chosen_layers, words_in_context
+
+__all__ = ["Candidate", "Vectors", "Word"]
+
+BATCH = 1 << 13  # characters that are tokenised at a time, for each thread
+
+
+class Vectors:
+    """It reads and allocates nothing until it is used."""
+
+    def __init__(self, checkpoint: Checkpoint, backend: Backend, threads: int) -> None:
+        self._checkpoint, self._batch = checkpoint, BATCH * threads
+        self._crew = Crew(partial(_encoder, checkpoint, backend), threads, backend.seats)
+
+    def embed(self, texts: list[str], prompt: str | None, truncate: bool) -> Floats:
+        embedder, done = self._embedder(prompt, truncate), 0
+        vectors = np.empty((len(texts), self._recipe.width), np.float32)
+        with closing(embedder.blocks(Listed(texts, self._batch))) as blocks:
+            for block in blocks:
+                vectors[done : done + len(block)] = block
+                done += len(block)
+        return vectors
+
+    def embed_stream(self, texts: Iterable[str], prompt: str | None, truncate: bool) -> Iterator[Floats]:
+        embedder, texts = self._embedder(prompt, truncate), arguments.stream(texts)  # a wrong call fails at once
+
+        def rows() -> Iterator[Floats]:
+            with closing(ReadAhead(texts, self._batch)) as feed, closing(embedder.blocks(feed)) as blocks:
+                for block in blocks:
+                    yield from map(np.copy, block)  # or a row that is kept would keep its whole block
+
+        return rows()
+
+    def embed_words(self, text: str, layers: Sequence[int] | None) -> list[Word]:
+        return words_in_context(self._crew, self._reading, text, chosen_layers(self._checkpoint.config, layers))
+
+    def fill(self, text: str, top: int) -> list[list[Candidate]]:
+        return fill_masks(self._crew, self._checkpoint, text, top)
+
+    def _embedder(self, prompt: str | None, truncate: bool) -> Embedder:
+        return Embedder(self._crew, self._reading, self._recipe, self._checkpoint.config.first.layers, prompt, truncate)
+
+    @cached_property
+    def _reading(self) -> Reading:
+        if not self._checkpoint.config.encoder:
+            raise UsageError(
+                f"{self._checkpoint.name} has only a decoder, so it gives no vectors. "
+                "Use a model with an encoder, such as sentence-transformers/all-MiniLM-L6-v2."
+            )
+        return Reading(self._checkpoint)
+
+    @cached_property
+    def _recipe(self) -> Recipe:
+        return read_recipe(self._checkpoint)
+
+
+def _encoder(checkpoint: Checkpoint, backend: Backend) -> Encoder:
+    if isinstance(backend, CpuBackend):
+        return CpuEncoder(backend)
+    return ReferenceEncoder(checkpoint.config, checkpoint.weights())

@@ -1,0 +1,75 @@
+"""One vector for each text: cut into windows, shared out as tasks, encoded, pooled."""
+
+from collections import deque
+from collections.abc import Generator
+from concurrent.futures import Future
+from functools import partial
+from itertools import chain
+
+import numpy as np
+
+from regard.backends.encoding import Encoder, runs
+from regard.parameters import Floats
+from regard.vectors.crew import Crew, Task, outcome
+from regard.vectors.feed import Feed
+from regard.vectors.reading import Reading, Window
+from regard.vectors.recipe import Recipe
+
+LEAST_TASK, LARGEST_TASK = 128, 1024  # in tokens
+UNDER_WAY = 3  # batches: the threads work on some while the next is tokenised
+
+
+class Embedder:
+    """For one call."""
+
+    def __init__(
+        self, crew: Crew, reading: Reading, recipe: Recipe, layers: int, prompt: str | None, truncate: bool
+    ) -> None:
+        self._crew, self._recipe, self._last = crew, recipe, [layers]
+        prompt = reading.prompt(prompt)
+        self._cut = reading.cutter(prompt, truncate)
+        self._skipped = len(reading.tokens_of(prompt)) if prompt and not recipe.pooling.include_prompt else 0
+
+    def blocks(self, feed: Feed) -> Generator[Floats, None, None]:
+        """Yields each batch's vectors. [texts, width]"""
+        under_way: deque[tuple[list[list[Window]], list[Future[Floats]]]] = deque()
+        try:
+            while (batch := feed.take(wait=not under_way)) or under_way:
+                if batch:
+                    texts = list(map(self._cut, batch))
+                    tasks = self._tasks(list(chain.from_iterable(texts)))
+                    if len(tasks) == 1 and not under_way:
+                        yield self._finish(texts, self._crew.run(tasks[0]))
+                        continue
+                    under_way.append((texts, self._crew.submit(tasks)))
+                if not batch or len(under_way) == UNDER_WAY:
+                    texts, futures = under_way[0]
+                    outcome(futures[-1])  # first, so as to be woken only once
+                    yield self._finish(texts, np.concatenate([outcome(future) for future in futures]))
+                    under_way.popleft()
+        finally:
+            for future in chain.from_iterable(futures for _, futures in under_way):
+                future.cancel()
+
+    def _tasks(self, windows: list[Window]) -> list[Task[Floats]]:
+        """Large ones cost the least Python, but a small call needs several, or threads would only assist."""
+        lengths = list(map(len, windows))
+        most = min(max(sum(lengths) // self._crew.threads + max(lengths) // 2, LEAST_TASK), LARGEST_TASK)
+        return [partial(self._pool, windows[place]) for place, _ in runs(lengths, most)]
+
+    def _pool(self, group: list[Window], encoder: Encoder) -> Floats:
+        return self._recipe.pooling.pool(encoder.encode(group, self._last), list(map(len, group)), self._skipped)
+
+    def _finish(self, texts: list[list[Window]], pooled: Floats) -> Floats:
+        if len(pooled) > len(texts):
+            parts = np.split(pooled, np.cumsum([len(windows) for windows in texts[:-1]], dtype=int))
+            join = partial(self._recipe.pooling.join, prompt_length=self._skipped)
+            joined = [
+                join(part, list(map(len, windows))) if len(windows) > 1 else part[0]
+                for windows, part in zip(texts, parts, strict=True)
+            ]
+            pooled = np.array(joined, np.float32)
+        vectors = pooled.reshape(len(texts), -1)
+        for stage in self._recipe.stages:
+            vectors = stage(vectors)
+        return vectors
