@@ -6,6 +6,8 @@ import logging
 import os
 import subprocess
 import sys
+import threading
+import time
 from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any, Literal, NamedTuple
@@ -18,6 +20,8 @@ from numpy.typing import NDArray
 from regard.cache import cached, digest, source_digest
 
 VARIANT = "REGARD_VARIANT"  # the environment variable in which a module finds its `Build.variant`
+
+_CHILD = "import sys; from regard.native import compiler, library; library.die_with({}); compiler.main(*sys.argv[1:])"
 
 
 class Build(NamedTuple):
@@ -39,7 +43,7 @@ class Build(NamedTuple):
         # Numba's own optimising would be wasted, and a user's settings for Numba aren't meant for this.
         environment = {name: value for name, value in os.environ.items() if not name.startswith("NUMBA_")}
         environment |= {"NUMBA_OPT": "0", VARIANT: self.variant, "PYTHONPATH": os.pathsep.join(map(str, sys.path))}
-        command = [sys.executable, "-P", "-m", "regard.native.compiler", output, json.dumps(self)]
+        command = [sys.executable, "-P", "-c", _CHILD.format(os.getpid()), output, json.dumps(self)]
         child = subprocess.run(command, env=environment, stdin=subprocess.DEVNULL, capture_output=True, check=False)
         if child.returncode:
             raise RuntimeError(f"Compiling {self.module} failed:\n{child.stderr.decode(errors='replace')}")
@@ -71,3 +75,16 @@ class Library:
 
 
 load = cache(Library)  # also keeps the code in memory, for as long as a thread may be running it
+
+
+@cache
+def die_with(parent: int) -> None:
+    """Ends this process soon after its parent, which has no chance to see to that if it is killed."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    if os.name == "posix":  # on Windows, a launcher may stand between the two, and an orphan keeps its parent's id
+        threading.Thread(target=watch, name="regard-parent", daemon=True).start()
