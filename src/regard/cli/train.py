@@ -1,6 +1,10 @@
 """`regard train`."""
 
+import logging
 import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -12,19 +16,25 @@ import regard
 from regard.cli import options
 from regard.cli.writing import json_line, show_notices
 
+TABLES = (".csv", ".tmx", ".tsv", ".xml")  # each is a corpus by itself
+PATIENCE = 10  # seconds for the first process on a machine to report a failure; torchrun then ends the others
+
 
 class TrainCommand(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         """--valid takes one file or two, which the parser can't express. So a second gets a --valid of its own."""
-        return super().parse_args(ctx, _two_valid(args))
+        given = self.make_parser(ctx).parse_args(list(args))[0]
+        valid, files = (given[name] if isinstance(given.get(name), list | tuple) else [] for name in ("valid", "files"))
+        if len(valid) == 1 and len(files) > 1 and not _is_table(valid[0]):
+            option = next(index for index, word in enumerate(args) if word.partition("=")[0] == "--valid")
+            second = option + (2 if args[option] == "--valid" else 1)
+            if second < len(args) and not args[second].startswith("-") and not _is_table(args[second]):
+                args = [*args[:second], "--valid", *args[second:]]
+        return super().parse_args(ctx, args)
 
 
-def _two_valid(words: list[str]) -> list[str]:
-    for index, word in enumerate(words):
-        second = index + (2 if word == "--valid" else 1)
-        if word.partition("=")[0] == "--valid" and second < len(words) and not words[second].startswith("-"):
-            return [*words[:second], "--valid", *words[second:]]
-    return words
+def _is_table(file: str) -> bool:
+    return file.lower().removesuffix(".gz").endswith(TABLES)
 
 
 def train(
@@ -67,30 +77,50 @@ def train(
     regard train memory.tmx --from en --to de -m google-t5/t5-small -o tuned
     """
     show_notices(quiet)
-    done = regard.train(
-        files,
-        output,
-        model=model,
-        source=language,
-        to=to,
-        valid=valid,
-        minutes=minutes,
-        steps=steps,
-        size=size,
-        recipe=recipe,
-        seed=seed,
-        batch=batch,
-        dropout=dropout,
-        encoding=encoding,
-        precision=precision,
-        device=device,
-        threads=threads,
-        quiet=quiet,
-    )
-    if os.environ.get("RANK", "0") != "0":  # under torchrun, one process speaks
+    with _one_voice():
+        done = regard.train(
+            files,
+            output,
+            model=model,
+            source=language,
+            to=to,
+            valid=valid,
+            minutes=minutes,
+            steps=steps,
+            size=size,
+            recipe=recipe,
+            seed=seed,
+            batch=batch,
+            dropout=dropout,
+            encoding=encoding,
+            precision=precision,
+            device=device,
+            threads=threads,
+            quiet=quiet,
+        )
+    if not _is_first("RANK"):
         return
     if json:
         print(end=json_line(asdict(done) | {"output": str(output)}))
     elif done.after:
         was = f" (before: BLEU {done.before.bleu:.2f}, chrF {done.before.chrf:.2f})" if done.before else ""
         print(f"Validation: BLEU {done.after.bleu:.2f}, chrF {done.after.chrf:.2f}{was}")
+
+
+def _is_first(rank: str) -> bool:
+    """Of torchrun's processes: by RANK among all, and by LOCAL_RANK on this machine."""
+    return "TORCHELASTIC_RUN_ID" not in os.environ or os.environ.get(rank, "0") == "0"
+
+
+@contextmanager
+def _one_voice() -> Iterator[None]:
+    """Notices and most failures are the same in every process, so the others leave them to the first."""
+    if _is_first("LOCAL_RANK"):
+        yield
+        return
+    logging.getLogger("regard").setLevel(logging.ERROR)
+    try:
+        yield
+    except regard.Error:
+        time.sleep(PATIENCE)
+        raise

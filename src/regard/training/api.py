@@ -13,7 +13,8 @@ from regard.checkpoints.folder import Json
 from regard.corpora import Files, open_corpus
 from regard.errors import Error, UsageError
 from regard.evaluation import Scores
-from regard.training.request import Method, Request, Size
+from regard.native.library import die_with
+from regard.training.request import Job, Method, Request, Size
 
 
 @dataclass(frozen=True)
@@ -53,9 +54,10 @@ def train(
     With `model`, it fine-tunes that. The same call resumes a run that was stopped.
     """
     started = time.monotonic()
-    if not (isinstance(output, str | os.PathLike) and isinstance(model, str | os.PathLike | None)):
-        raise UsageError(f"output is a folder, and model a name or a folder, not {output!r} and {model!r}.")
-    request = Request(os.fspath(model) if model else None, minutes, steps, size, recipe, seed, batch, dropout)
+    if "TORCHELASTIC_RUN_ID" in os.environ:  # torchrun can't end its processes if it is killed itself
+        die_with(os.getppid())
+    folder, name = Path(_name("output", output)), None if model is None else _name("model", model)
+    request = Request(name, minutes, steps, size, recipe, seed, batch, dropout)
     arguments.choice("precision", precision or "float32", ["bfloat16", "float32"])
     arguments.choice("device", device, ["auto", "cpu"])
     threads = arguments.count("threads", threads, most=1024)
@@ -64,16 +66,21 @@ def train(
 
     corpus = open_corpus(files, *arguments.languages(source, to), encoding)
     validation = open_corpus(valid, source or corpus.source, to or corpus.to, encoding) if valid else None
-    base = open_checkpoint(model) if model else None
+    job = Job(request, corpus, validation, open_checkpoint(name) if name else None, folder, started)
 
     from regard.training.run import conduct
     from regard.training.team import assemble
 
     with assemble(precision, threads) as team:
-        result = conduct(request, corpus, validation, base, Path(output), team, started, quiet)
-    return Training(
-        Path(output), result["steps"], result["seconds"], _scores(result["before"]), _scores(result["after"])
-    )
+        result = conduct(job, team, quiet)
+    return Training(folder, result["steps"], result["seconds"], _scores(result["before"]), _scores(result["after"]))
+
+
+def _name(argument: str, value: str | os.PathLike[str]) -> str:
+    """An empty one is most likely a shell variable that wasn't set."""
+    if not (isinstance(value, str | os.PathLike) and os.fspath(value)):
+        raise UsageError(f"{argument} must be a name or a path, not {value!r}.")
+    return os.fspath(value)
 
 
 def _scores(verdict: Json | None) -> Scores | None:

@@ -10,7 +10,8 @@ from regard.checkpoints.folder import Json
 from regard.training.display import clock_time
 from regard.training.store import write
 
-CURVES = "curves.svg"
+CARD, SPARE_CARD, CURVES = "README.md", "MODEL_CARD.md", "curves.svg"
+BYLINE = "Trained with regard for"
 WIDTH, HEIGHT, MARGIN = 360, 240, 40
 COLOURS = ("#2f6fde", "#d9730d")
 
@@ -27,7 +28,7 @@ def write_card(
         f"language: {json.dumps(pair)}",
         "---",
         f"# {_text(title)}\n",
-        f"Trained with regard for {result['steps']:,} steps, in {clock_time(result['seconds'])}.\n",
+        f"{BYLINE} {result['steps']:,} steps, in {clock_time(result['seconds'])}.\n",
         *(f"- {_text(line)}" for line in summary),
         "\n## Use\n",
         '```sh\nregard translate -m THIS_FOLDER "Some text."\n```\n',
@@ -45,12 +46,20 @@ def write_card(
         lines += ["| source | translation | reference |", "|---|---|---|"]
         lines += [f"| {' | '.join(map(_text, sample))} |" for sample in after["samples"]]
     write(folder / CURVES, _curves(history))
-    write(folder / "README.md", "\n".join(lines) + "\n")
+    write(_place(folder), "\n".join(lines) + "\n")
+
+
+def _place(folder: Path) -> Path:
+    """A README that the user wrote while the run was unfinished stays."""
+    card = folder / CARD
+    return folder / SPARE_CARD if card.exists() and BYLINE.encode() not in card.read_bytes() else card
 
 
 def _text(text: str) -> str:
-    """Nothing in it is taken for Markdown or HTML."""
-    return re.sub(r"[\\`*_{}\[\]<>#|&!~$]", lambda mark: f"&#{ord(mark[0])};", " ".join(text.split()))
+    """Nothing in it is taken for Markdown, HTML or a link."""
+    text = re.sub(r"[\x00-\x1f\x7f-\x9f]", "\N{REPLACEMENT CHARACTER}", " ".join(text.split()))
+    text = re.sub(r"[\\`*_{}\[\]<>#|&!~$]", lambda mark: f"&#{ord(mark[0])};", text)
+    return re.sub(r"(?i):(?=\S)|@|(?<=www)\.", r"<span>\g<0></span>", text)  # an escape doesn't stop bare links
 
 
 def _curves(history: Sequence[Json]) -> str:

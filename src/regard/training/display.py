@@ -15,7 +15,7 @@ class Display:
         columns = BarColumn(bar_width=None), TaskProgressColumn(), TextColumn("{task.description}", markup=False)
         live = self._console.is_terminal or self._console.is_jupyter
         self._bar = Progress(*columns, console=self._console, transient=True, refresh_per_second=2, disable=not live)
-        self._task, self._score = self._bar.add_task("", total=1), ""
+        self._task, self._score = self._bar.add_task("starting", total=1), ""
 
     @contextmanager
     def live(self) -> Iterator[None]:

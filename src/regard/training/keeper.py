@@ -6,15 +6,14 @@ from dataclasses import asdict, dataclass
 
 from torch import Tensor
 
-from regard.checkpoints import Checkpoint
 from regard.checkpoints.folder import Json
 from regard.checkpoints.saving import write_weights
 from regard.corpora import Pair
-from regard.training.batches import Shard
 from regard.training.clock import Clock
 from regard.training.learner import Learner
+from regard.training.preparation import Material
 from regard.training.recipe import Recipe
-from regard.training.validation import QUICK_PAIRS, judge, spread
+from regard.training.validation import QUICK_PAIRS, judge
 
 NOISE = 25  # chrF, on one pair; it shrinks with the root of their number
 LEAST_STEPS_APART = 50
@@ -29,80 +28,83 @@ class Standing:
     judged_step: int = 0
     seconds: float = 0  # spent on validation
     verdict_seconds: float = 0  # that `before` took
+    last_seconds: float = 0  # that the last validation took
 
 
 class Keeper:
-    def __init__(
-        self,
-        checkpoint: Checkpoint,
-        recipe: Recipe,
-        pairs: list[Pair],
-        shards: Sequence[Shard],
-        threads: int,
-        clock: Clock,
-    ) -> None:
-        self._checkpoint, self._recipe, self._threads, self._clock = checkpoint, recipe, threads, clock
-        self._pairs, self._few_pairs, self._shards = pairs, spread(pairs, QUICK_PAIRS), shards
+    def __init__(self, material: Material, recipe: Recipe, learner: Learner, clock: Clock, threads: int) -> None:
+        self._material, self._recipe, self._learner = material, recipe, learner
+        self._clock, self._threads = clock, threads
         self._kept: Tensor | None = None
         self.standing = Standing()
 
-    def begin(self, learner: Learner) -> None:
+    def begin(self) -> None:
         """A model that is fine-tuned is the first to beat."""
-        if self._recipe.design is None and self._pairs:
+        if self._recipe.design is None and self._material.validation:
             start = self._clock.seconds
-            self.standing.before = self._judge(learner, learner.average, self._pairs, None)
+            self.standing.before = self._judge(self._learner.average, self._material.validation, None)
             self.standing.verdict_seconds = self._clock.seconds - start
-            self._validate(learner, 0)
+            self._validate(0)
 
-    def consider(self, learner: Learner, step: int, progress: float) -> Json:
+    def consider(self, step: int, progress: float) -> Json:
         """Validates the averaged weights, if it is time to, and returns their figures for the log."""
         if self._recipe.budget.steps:  # then nothing may depend on the clock
             affordable = step - self.standing.judged_step >= LEAST_STEPS_APART
         else:
             affordable = self.standing.seconds < MOST_TIME * self._clock.seconds
-        return self._validate(learner, step) if affordable or progress == 1 else {}
+        return self._validate(step) if affordable or progress == 1 else {}
 
-    def finish(self, learner: Learner) -> Json | None:
+    def finish(self) -> Json | None:
         """The verdict on the model, which is then in its folder."""
         assert self._kept is not None
-        if self.standing.kept_step != self.standing.judged_step:  # Ctrl-C may have written others since
-            write_weights(self._checkpoint, learner.parameters.named(self._kept))
-        return self._judge(learner, self._kept, self._pairs, None) if self._pairs else None
+        if not self._improving:  # Ctrl-C may have written others since
+            self._write(self._kept)
+        return self._judge(self._kept, self._material.validation, None) if self._material.validation else None
 
-    def write_best_so_far(self, learner: Learner) -> None:
-        improving = self.standing.kept_step == self.standing.judged_step
-        best = learner.average if improving or self._kept is None else self._kept
-        write_weights(self._checkpoint, learner.parameters.named(best))
+    def write_best_so_far(self) -> None:
+        self._write(self._learner.average if self._improving or self._kept is None else self._kept)
 
-    def state(self, learner: Learner) -> Json:
-        kept = self._kept
+    def state(self) -> Json:
+        kept, learner = self._kept, self._learner
         if kept is not None and kept.equal(learner.average):
             kept = learner.average  # which is then stored once
         return {"standing": asdict(self.standing), "kept": None if kept is None else learner.parameters.split(kept)}
 
-    def restore(self, state: Json, learner: Learner) -> None:
+    def restore(self, state: Json) -> None:
         self.standing = Standing(**state["standing"])
-        self._kept = state["kept"] and learner.parameters.joined(state["kept"])
+        self._kept = state["kept"] and self._learner.parameters.joined(state["kept"])
+        self._reserve_time()
 
-    def _validate(self, learner: Learner, step: int) -> Json:
-        standing, start, figures = self.standing, self._clock.seconds, {}
-        if self._pairs:
-            verdict = self._judge(learner, learner.average, self._few_pairs, 1)
-            figures = {
-                "valid_loss": learner.measure(self._shards).mean,
-                "bleu": verdict["bleu"],
-                "chrf": verdict["chrf"],
-            }
-            standing.best = max(standing.best, verdict["chrf"])
-        if not figures or figures["chrf"] >= standing.best - NOISE / math.sqrt(len(self._few_pairs)):
-            self._kept, standing.kept_step = learner.average.clone(), step
-            write_weights(self._checkpoint, learner.parameters.named(self._kept))
+    @property
+    def _improving(self) -> bool:
+        return self.standing.kept_step == self.standing.judged_step
 
-        taken = self._clock.seconds - start
-        standing.judged_step, standing.seconds = step, standing.seconds + taken
-        verdict_seconds = standing.verdict_seconds or taken * max(len(self._pairs) / QUICK_PAIRS, 1)
-        self._clock.closing = taken + verdict_seconds + 0.5
+    def _validate(self, step: int) -> Json:
+        standing, pairs, start = self.standing, self._material.quick_pairs, self._clock.seconds
+        figures = self._figures() if pairs else {}
+        standing.best = max(standing.best, figures.get("chrf", 0))
+        if not pairs or figures["chrf"] >= standing.best - NOISE / math.sqrt(len(pairs)):
+            self._kept, standing.kept_step = self._learner.average.clone(), step
+            self._write(self._kept)
+
+        standing.judged_step, standing.last_seconds = step, self._clock.seconds - start
+        standing.seconds += standing.last_seconds
+        self._reserve_time()
         return figures
 
-    def _judge(self, learner: Learner, flat: Tensor, pairs: Sequence[Pair], beam: int | None) -> Json:
-        return judge(self._checkpoint, learner.parameters.named(flat), pairs, self._threads, beam)
+    def _figures(self) -> Json:
+        verdict = self._judge(self._learner.average, self._material.quick_pairs, 1)
+        loss = self._learner.measure(self._material.quick_shards)
+        return {"valid_loss": loss.mean, "bleu": verdict["bleu"], "chrf": verdict["chrf"]}
+
+    def _reserve_time(self) -> None:
+        """The last step is followed by one more validation, the verdict and the model card."""
+        validation = self.standing.last_seconds
+        verdict = self.standing.verdict_seconds or validation * max(len(self._material.validation) / QUICK_PAIRS, 1)
+        self._clock.closing = validation + verdict + 0.5
+
+    def _judge(self, flat: Tensor, pairs: Sequence[Pair], beam: int | None) -> Json:
+        return judge(self._material.checkpoint, self._learner.parameters.named(flat), pairs, self._threads, beam)
+
+    def _write(self, flat: Tensor) -> None:
+        write_weights(self._material.checkpoint, self._learner.parameters.named(flat))

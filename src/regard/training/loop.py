@@ -4,12 +4,11 @@ import logging
 import math
 import signal
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from functools import partial
-
-import torch
+from typing import NamedTuple
 
 from regard.checkpoints.folder import Json
 from regard.errors import Error
@@ -22,12 +21,10 @@ from regard.training.recipe import Recipe
 from regard.training.store import Store
 from regard.training.team import Team
 
-CHECKPOINTS = 12  # in a run, so that less than a tenth is lost
+MILESTONES = 12  # in a run; each has a checkpoint, so that less than a tenth is lost
 CHECKPOINT_SECONDS = 240  # or sooner
-RECORDS = 10 * CHECKPOINTS  # lines in the log
+RECORDS_APART = 10  # lines in the log, from one milestone to the next
 MOST_SETBACKS = 3
-
-_logger = logging.getLogger("regard")
 
 
 @dataclass
@@ -37,6 +34,16 @@ class Position:
     seconds: float = 0
     setbacks: int = 0  # each has halved the rates
     history: list[Json] = field(default_factory=list)
+
+
+class Outcome(NamedTuple):
+    """Of one step. It is the same in every process."""
+
+    loss: Loss
+    recording: bool
+    milestone: bool
+    saving: bool
+    stopping: bool
 
 
 @dataclass
@@ -50,88 +57,107 @@ class Loop:
     clock: Clock
     display: Display
     at: Position = field(default_factory=Position)
+    _saved_at: float = 0  # by the clock
+    _recorded_at: float = 0
+    _recent: Loss = field(default_factory=Loss)  # since the last record
 
     def run(self) -> None:
-        """Goes on from the last checkpoint, if any, to the end. Ctrl-C saves, and then raises KeyboardInterrupt."""
+        """Goes on from the last checkpoint, if any, to the end. Ctrl-C saves, and then takes its course."""
+        self._begin()
+        with _held_back() as signals:
+            while self.at.progress < 1:
+                outcome = self._step(signals)
+                if not self._is_sound(outcome):
+                    self._recover()
+                    continue
+                if self.team.leads:
+                    self._report(outcome)
+                if outcome.stopping:
+                    break
+                if outcome.saving and self.team.leads and self.at.progress < 1:
+                    self._save()
+
+            if any(self.team.totals(len(signals))):
+                self.team.from_leader(self._save_for_now)  # all wait, since torchrun ends the rest when one exits
+                raise KeyboardInterrupt
+
+    def result(self) -> Json:
+        """Puts the chosen weights in the folder, and judges them."""
+        after = self.keeper.finish()
+        before = self.keeper.standing.before
+        return {"steps": self.at.step, "seconds": self.clock.seconds, "before": before, "after": after}
+
+    def _begin(self) -> None:
         self._restore()
         if self.at.step:
             self.display.say(f"Resuming after step {self.at.step:,}, at {self.at.progress:.0%} of the run.")
         elif self.team.leads:
-            self.keeper.begin(self.learner)
+            self.keeper.begin()
         self.clock.begin(self.at.seconds, self.at.progress)
-        schedule = self.recipe.schedule
-        recent, recorded, saved = Loss(), self.clock.seconds, self.clock.seconds
+        self._saved_at = self.clock.seconds
+        self._start_record()
 
-        with _interruptions() as interrupted:
-            while self.at.progress < 1:
-                at, before = self.at, self.at.progress
-                loss = self._step()
-                overdue = self.clock.seconds - saved > CHECKPOINT_SECONDS
-                loss, at.progress, overdue, stopping = self._agree(loss, overdue, interrupted())
-                at.seconds = self.clock.seconds
-                milestone = int(at.progress * CHECKPOINTS) > int(before * CHECKPOINTS)
-                saving = milestone or overdue or stopping
-                if not math.isfinite(loss.total) or (saving and not self.learner.is_finite()):
-                    self._recover()
-                    recent = Loss()
-                    continue
-                self.learner.average.lerp_(self.learner.parameters.values, schedule.blend(at.step, before, at.progress))
-                if not self.team.leads:
-                    if stopping:
-                        raise KeyboardInterrupt
-                    continue
-
-                recent = recent.plus(loss)
-                speed = recent.tokens / (at.seconds - recorded)
-                self.display.show(at.step, at.progress, recent.mean, speed, self.clock.left(at.progress))
-                if int(at.progress * RECORDS) > int(before * RECORDS):
-                    record = {"step": at.step, "seconds": at.seconds, "loss": recent.mean, "tokens_per_second": speed}
-                    record |= self.keeper.consider(self.learner, at.step, at.progress) if milestone else {}
-                    at.history.append(record)
-                    self.store.write_log(at.history)
-                    self.display.record(record, self.clock.left(at.progress))
-                    recent, recorded = Loss(), self.clock.seconds
-                if saving and at.progress < 1:
-                    self._save()
-                    saved = self.clock.seconds
-                    if stopping:
-                        self.keeper.write_best_so_far(self.learner)
-                        _logger.warning(
-                            f"Stopped after step {at.step:,}. The model so far is in {self.store.folder}. "
-                            "Run the same command to go on."
-                        )
-                        raise KeyboardInterrupt
-
-    def _step(self) -> Loss:
-        at, recipe, team = self.at, self.recipe, self.team
-        each = recipe.shards // team.size
-        first = at.step * recipe.shards + team.rank * each
-        shards = [partial(self.shards.make, number, at.progress) for number in range(first, first + each)]
+    def _step(self, signals: list[int]) -> Outcome:
+        at, schedule, learner = self.at, self.recipe.schedule, self.learner
+        before, first = at.progress, at.step * self.recipe.shards
+        shards = [partial(self.shards.make, first + index, before) for index in self.team.share(self.recipe.shards)]
         at.step += 1
-        rate = recipe.schedule.rate(at.step, at.progress) / 2**at.setbacks
-        return self.learner.step(shards, at.step, rate)
+        loss = learner.step(shards, at.step, schedule.rate(at.step, before) / 2**at.setbacks)
 
-    def _agree(self, loss: Loss, overdue: bool, interrupted: bool) -> tuple[Loss, float, bool, bool]:
+        loss, at.progress, overdue, stopping = self._agree(loss, bool(signals))
+        learner.average.lerp_(learner.parameters.values, schedule.blend(at.step, before, at.progress))
+
+        old, new = (int(progress * MILESTONES * RECORDS_APART) for progress in (before, at.progress))
+        milestone = new // RECORDS_APART > old // RECORDS_APART
+        return Outcome(loss, new > old, milestone, saving=milestone or overdue or stopping, stopping=stopping)
+
+    def _agree(self, loss: Loss, interrupted: bool) -> tuple[Loss, float, bool, bool]:
         """All processes go by the leader's clock, and stop if any is told to."""
-        by_clock = [self.clock.advance(self.at.step), overdue] if self.team.leads else [0, 0]
-        news = self.team.add_up(torch.tensor([*loss, *by_clock, interrupted], dtype=torch.float64))
-        total, tokens, progress, overdue, interrupted = news.tolist()
-        return Loss(total, int(tokens)), progress, bool(overdue), bool(interrupted)
+        progress, late = 0.0, False
+        if self.team.leads:
+            progress, late = self.clock.advance(self.at.step), self.clock.seconds - self._saved_at > CHECKPOINT_SECONDS
+        total, tokens, progress, overdue, stopping = self.team.totals(*loss, progress, late, interrupted)
+        return Loss(total, int(tokens)), progress, bool(overdue), bool(stopping)
+
+    def _is_sound(self, outcome: Outcome) -> bool:
+        """Bad weights would show in the next step's loss, so they need checking only before they are saved."""
+        return math.isfinite(outcome.loss.total) and (not outcome.saving or self.learner.is_finite())
+
+    def _report(self, outcome: Outcome) -> None:
+        at, now = self.at, self.clock.seconds
+        self._recent = self._recent.plus(outcome.loss)
+        loss, speed = self._recent.mean, self._recent.tokens / max(now - self._recorded_at, 1e-6)
+        self.display.show(at.step, at.progress, loss, speed, self.clock.left(at.progress))
+        if outcome.recording:
+            figures = self.keeper.consider(at.step, at.progress) if outcome.milestone else {}
+            at.history.append({"step": at.step, "seconds": now, "loss": loss, "tokens_per_second": speed} | figures)
+            self.store.write_log(at.history)
+            self.display.record(at.history[-1], self.clock.left(at.progress))
+            self._start_record()
+
+    def _start_record(self) -> None:
+        self._recent, self._recorded_at = Loss(), self.clock.seconds
 
     def _save(self) -> None:
         self.at.seconds = self.clock.seconds
         self.store.write_checkpoint(
-            {"position": asdict(self.at), "learner": self.learner.state(), "keeper": self.keeper.state(self.learner)}
+            {"position": asdict(self.at), "learner": self.learner.state(), "keeper": self.keeper.state()}
         )
+        self._saved_at = self.clock.seconds
+
+    def _save_for_now(self) -> None:
+        self._save()
+        self.keeper.write_best_so_far()
 
     def _restore(self) -> None:
-        state = self.team.from_leader(self.store.read_checkpoint() if self.team.leads else None)
-        if state:
-            self.at = Position(**state["position"])
-            self.learner.restore(state["learner"])
-            self.keeper.restore(state["keeper"], self.learner)
+        if state := self.team.from_leader(self.store.read_checkpoint):
+            with self.store.blaming_checkpoint():
+                self.at = Position(**state["position"])
+                self.learner.restore(state["learner"])
+                self.keeper.restore(state["keeper"])
 
     def _recover(self) -> None:
+        """Goes back to the last checkpoint, or else to the start."""
         step, setbacks = self.at.step, self.at.setbacks + 1
         if setbacks > MOST_SETBACKS:
             raise Error(
@@ -143,15 +169,17 @@ class Loop:
         self._restore()
         self.at.setbacks = setbacks
         self.clock.rewind(self.at.progress)
+        self._start_record()
         if self.team.leads:
-            _logger.warning(
+            self.store.write_log(self.at.history)
+            logging.getLogger("regard").warning(
                 f"The loss wasn't a number at step {step:,}. Going back to step {self.at.step:,}, at half the rate."
             )
 
 
 @contextmanager
-def _interruptions() -> Iterator[Callable[[], bool]]:
-    """Holds back the first Ctrl-C or termination until the step is done. A second acts at once."""
+def _held_back() -> Iterator[list[int]]:
+    """Lists a first Ctrl-C or termination, for the block to answer with KeyboardInterrupt. A second acts at once."""
     numbers = [signal.SIGINT, signal.SIGTERM] if threading.current_thread() is threading.main_thread() else []
     usual = {
         number: handler for number in numbers if (handler := signal.getsignal(number)) not in (None, signal.SIG_IGN)
@@ -165,7 +193,11 @@ def _interruptions() -> Iterator[Callable[[], bool]]:
     for number in usual:
         signal.signal(number, hold)
     try:
-        yield lambda: bool(received)
+        yield received
+    except KeyboardInterrupt:
+        if signal.SIGTERM in received:  # it ends the process as it would have, and with its own status
+            signal.raise_signal(signal.SIGTERM)
+        raise
     finally:
         for number, handler in usual.items():
             signal.signal(number, handler)

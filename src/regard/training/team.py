@@ -1,11 +1,11 @@
 """The hardware that a run has: this process's cores and, under `torchrun`, the other processes."""
 
 import ctypes
+import io
 import os
 import platform
-import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
@@ -21,6 +21,11 @@ from regard.errors import Error, UsageError
 Message = TypeVar("Message")
 
 MOST_WORKERS = 8  # more would wait for the GIL, so with more cores each worker takes several
+PATIENCE = 15  # seconds for a process that has failed to say why; torchrun then ends the others
+
+
+class _AbandonedError(Error):
+    """Another process has stopped."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +59,10 @@ class Team:
             times.append(time.perf_counter() - start)
         return 512**3 / min(times) * self.threads * self.size
 
+    def share(self, count: int) -> range:
+        """This process's part of `range(count)`. Parts are uneven if a run resumes with other processes."""
+        return range(count * self.rank // self.size, count * (self.rank + 1) // self.size)
+
     def add_up(self, tensor: Tensor) -> Tensor:
         """Replaces it, in every process, with the sum of all."""
         if self.size > 1:
@@ -61,12 +70,22 @@ class Team:
                 distributed.all_reduce(tensor)
         return tensor
 
-    def from_leader(self, message: Message) -> Message:
-        box = [message]
-        if self.size > 1:
-            with _together():
-                distributed.broadcast_object_list(box)
-        return box[0]
+    def totals(self, *numbers: float) -> list[float]:
+        """Each summed over all processes."""
+        return self.add_up(torch.tensor(numbers, dtype=torch.float64)).tolist()
+
+    def from_leader(self, make: Callable[[], Message]) -> Message:
+        """Only the leader calls `make`. The others wait for what it returns."""
+        if self.size == 1:
+            return make()
+        box = [io.BytesIO()]
+        if self.leads:
+            torch.save(make(), box[0])  # pickle alone would send a whole buffer again for each view of it
+        with _together():
+            distributed.broadcast_object_list(box)
+        box[0].seek(0)
+        message: Message = torch.load(box[0], weights_only=False)
+        return message
 
 
 @contextmanager
@@ -80,12 +99,15 @@ def assemble(precision: str | None, threads: int | None) -> Iterator[Team]:
     )
     joining, usual_threads = size > 1 and not distributed.is_initialized(), torch.get_num_threads()
     if joining:
-        threading.Thread(target=_die_with, args=(os.getppid(),), daemon=True).start()
         distributed.init_process_group("gloo", timeout=timedelta(hours=6))  # tokenising can take long
     _keep_freed_memory()
     torch.set_num_threads(1)  # or idle OpenMP threads would spin on the workers' cores
     try:
-        yield Team(torch.device("cpu"), dtype, threads, rank, size)
+        with torch.inference_mode(False):  # the caller may be in it
+            yield Team(torch.device("cpu"), dtype, threads, rank, size)
+    except _AbandonedError:
+        time.sleep(PATIENCE)
+        raise
     finally:
         torch.set_num_threads(usual_threads)
         if joining:
@@ -103,15 +125,9 @@ def _together() -> Iterator[None]:
     try:
         yield
     except RuntimeError as error:
-        raise Error(
+        raise _AbandonedError(
             "Another process of this run has stopped. Mend its fault, and run the same command again."
         ) from error
-
-
-def _die_with(parent: int) -> None:
-    while os.getppid() == parent:
-        time.sleep(0.2)
-    os._exit(1)
 
 
 def _keep_freed_memory() -> None:

@@ -1,6 +1,6 @@
 """A tokenised corpus on disk, memory-mapped, so that its size hardly matters."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from regard.checkpoints import Checkpoint, Task
+from regard.checkpoints import Checkpoint
 from regard.corpora import Pair
 from regard.files import replacing
 
@@ -40,18 +40,31 @@ class Tokens:
         return Sentences(self.ids[np.arange(lengths.sum()) + shifts.repeat(lengths)].astype(np.int64), lengths)
 
 
-def tokenise(pairs: Iterable[Pair], checkpoint: Checkpoint, task: Task, path: Path) -> Tokens:
-    """Writes the ids to `path`, unless they are there, and leaves out the pairs that are too long."""
-    config, index = checkpoint.config, path.with_suffix(".lengths")
+def longest(checkpoint: Checkpoint) -> int:
+    return min(LONGEST, checkpoint.config.max_positions)
+
+
+def token_files(stem: Path) -> tuple[Path, Path]:
+    return stem.with_suffix(".ids"), stem.with_suffix(".lengths")
+
+
+def tokenise(pairs: Iterable[Pair], checkpoint: Checkpoint, stem: Path) -> Tokens:
+    """Writes the `token_files`, unless they are there, and leaves out the pairs that are too long."""
+    config, (ids_path, lengths_path) = checkpoint.config, token_files(stem)
     dtype = np.uint16 if max(config.encoder.vocabulary, config.decoder.vocabulary) <= 1 << 16 else np.uint32
-    if not (path.exists() and index.exists()):
-        longest, rest = min(LONGEST, config.max_positions), iter(pairs)
-        with replacing(index) as lengths_file, replacing(path) as ids_file:
-            while chunk := list(islice(rest, CHUNK)):
-                sources, targets = zip(*chunk, strict=True)
-                encoded = zip(task.encode(sources, bulk=True), task.encode_target(targets, bulk=True), strict=True)
-                sentences = [ids for pair in encoded if max(map(len, pair)) <= longest for ids in pair]
+    if not (ids_path.exists() and lengths_path.exists()):
+        with replacing(lengths_path) as lengths_file, replacing(ids_path) as ids_file:
+            for sentences in _encoded(iter(pairs), checkpoint):
                 ids_file.write(np.fromiter(chain.from_iterable(sentences), dtype).data)
                 lengths_file.write(np.fromiter(map(len, sentences), np.uint16).data)
-    lengths = np.fromfile(index, np.uint16).reshape(-1, 2)
-    return Tokens(np.asarray(np.memmap(path, dtype, "r")) if len(lengths) else np.zeros(0, dtype), lengths)
+    lengths = np.fromfile(lengths_path, np.uint16).reshape(-1, 2)
+    return Tokens(np.asarray(np.memmap(ids_path, dtype, "r")) if len(lengths) else np.zeros(0, dtype), lengths)
+
+
+def _encoded(pairs: Iterator[Pair], checkpoint: Checkpoint) -> Iterator[list[list[int]]]:
+    """A chunk at a time, in which sources and targets take turns."""
+    task, most = checkpoint.task(), longest(checkpoint)
+    while chunk := list(islice(pairs, CHUNK)):
+        sources, targets = zip(*chunk, strict=True)
+        encoded = zip(task.encode(sources, bulk=True), task.encode_target(targets, bulk=True), strict=True)
+        yield [ids for pair in encoded if max(map(len, pair)) <= most for ids in pair]
