@@ -1,5 +1,6 @@
 """`regard train`."""
 
+import gc
 import logging
 import os
 import time
@@ -24,13 +25,18 @@ class TrainCommand(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         """--valid takes one file or two, which the parser can't express. So a second gets a --valid of its own."""
         given = self.make_parser(ctx).parse_args(list(args))[0]
-        valid, files = (given[name] if isinstance(given.get(name), list | tuple) else [] for name in ("valid", "files"))
+        valid, files = _words(given.get("valid")), _words(given.get("files"))
         if len(valid) == 1 and len(files) > 1 and not _is_table(valid[0]):
             option = next(index for index, word in enumerate(args) if word.partition("=")[0] == "--valid")
             second = option + (2 if args[option] == "--valid" else 1)
             if second < len(args) and not args[second].startswith("-") and not _is_table(args[second]):
                 args = [*args[:second], "--valid", *args[second:]]
         return super().parse_args(ctx, args)
+
+
+def _words(given: object) -> list[str]:
+    """The parser has placeholders for what wasn't given."""
+    return list(given) if isinstance(given, list | tuple) else []
 
 
 def _is_table(file: str) -> bool:
@@ -98,6 +104,7 @@ def train(
             threads=threads,
             quiet=quiet,
         )
+    gc.freeze()  # or exiting would spend a second of the user's minutes on collecting PyTorch's objects
     if not _is_first("RANK"):
         return
     if json:

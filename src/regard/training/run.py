@@ -14,7 +14,7 @@ from regard.backends.pytorch import fused
 from regard.checkpoints.folder import Json
 from regard.corpora import Selection, select
 from regard.decoding.batch import compiled_search
-from regard.errors import InputError
+from regard.errors import CheckpointError, InputError
 from regard.native import library
 from regard.training import summary
 from regard.training.card import write_card
@@ -108,7 +108,10 @@ def _compiling(team: Team) -> Iterator[None]:
 def _first_weights(job: Job, material: Material, team: Team) -> Parameters:
     model = material.checkpoint
     initial = job.base.weights() if job.base else Fresh(model.config, model.frozen_token, job.request.seed)
-    return Parameters(model.config, initial, team.device, team.dtype)
+    parameters = Parameters(model.config, initial, team.device, team.dtype)
+    if job.base and not parameters.values.sum().isfinite():
+        raise CheckpointError(f"Some weights of {job.base.name} aren't numbers. Give another model with -m.")
+    return parameters
 
 
 @contextmanager
