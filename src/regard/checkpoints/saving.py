@@ -23,7 +23,8 @@ from regard.parameters import Weights, shapes
 if TYPE_CHECKING:
     import tokenizers
 
-_BEAM, _POSITIONS = 5, 512
+_POSITIONS = 512
+_SEARCH = {"num_beams": 5, "length_penalty": 1.3}  # at 1, translations are some 3% too short
 _TOKEN_LISTS = {ADDED_TOKENS, "special_tokens_map.json"}
 _LEAST_LENGTHS = ("min_length", "min_new_tokens")  # a summariser's would make every short translation run on
 
@@ -43,7 +44,7 @@ def describe_new(
     tokens = {"decoder_start_token_id": ids[PAD], "eos_token_id": ids[END], "pad_token_id": ids[PAD]}
     options = describe(shape, dropout) | tokens | {"vocab_size": len(ids), "bos_token_id": None}
     options |= {"model_type": family, "is_encoder_decoder": True, "tie_word_embeddings": True, "dtype": "float32"}
-    generation = tokens | {"num_beams": _BEAM, "max_length": _POSITIONS, "bad_words_ids": [[ids[UNKNOWN]], [ids[PAD]]]}
+    generation = tokens | _SEARCH | {"max_length": _POSITIONS, "bad_words_ids": [[ids[UNKNOWN]], [ids[PAD]]]}
 
     tokenizer_options = {
         "tokenizer_class": "PreTrainedTokenizerFast",  # a family's own class would overrule tokenizer.json
@@ -65,6 +66,7 @@ def describe_tuned(folder: Path, base: Checkpoint, source: str | None, to: str |
     """Writes all but the weights of a copy of `base`, whose usual pair is this one."""
     source, to, changes = _tuned_pair(base, source, to)
     options = base.folder.json(CONFIG) | changes | {"dtype": "float32"}
+    options.pop("_name_or_path", None)  # it may be a path on this machine, and folders get published
     if "torch_dtype" in options:  # its name before transformers 5
         options["torch_dtype"] = "float32"
     described = {CONFIG: options}

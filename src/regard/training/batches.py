@@ -17,6 +17,7 @@ from regard.training.recipe import Noise
 from regard.training.tokens import LONGEST, Ints, Sentences, Tokens
 
 ROUND = 32  # PyTorch compiles a matrix product for each new shape, so the number of rows is a multiple of this
+SPLIT_TARGETS_UNTIL = 0.8  # of the run; the decoder then settles on one way to spell each word
 
 
 class Shard(NamedTuple):
@@ -52,8 +53,8 @@ class Shards:
         sides = (chance.random(len(pairs)) < (0.5 if progress < noise.both_ways_until else 0)).astype(np.int64)
         source, target = self._tokens.take(pairs, sides), self._tokens.take(pairs, 1 - sides)
         if spelling.halves is not None:
-            source = split(source, spelling.halves, noise.split_source, chance)
-            target = split(target, spelling.halves, noise.split_target * (progress < noise.split_until), chance)
+            source = split(source, spelling.halves, noise.split, chance)
+            target = split(target, spelling.halves, noise.split * (progress < SPLIT_TARGETS_UNTIL), chance)
 
         read = np.roll(target.ids, 1)
         read[target.lengths.cumsum() - target.lengths] = spelling.start

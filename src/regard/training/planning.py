@@ -1,7 +1,8 @@
-"""Chooses a recipe from the corpus, the hardware and the time. docs/training.md gives the evidence."""
+"""Chooses a recipe from the corpus, the hardware and the time. docs/training.md says on what evidence."""
 
 import math
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -14,103 +15,121 @@ from regard.training.recipe import Budget, Design, Noise, Recipe, Schedule, Upda
 from regard.training.request import Request
 from regard.training.team import Team
 
+
+class Size(NamedTuple):
+    shape: Shape
+    corpus: float  # the fewest tokens that it takes to fill it
+    training: float  # and to train it better than the size below
+
+
 SIZES = {
-    "micro": Shape(d_model=64, d_ff=128, heads=2, encoder_layers=2, decoder_layers=2),
-    "tiny": Shape(128, 256, 4, 4, 2),
-    "small": Shape(256, 768, 4, 6, 2),
-    "base": Shape(512, 2048, 8, 6, 6),  # table 3 of the paper
-    "big": Shape(1024, 4096, 16, 6, 6),
+    "micro": Size(Shape(d_model=64, d_ff=128, heads=2, encoder_layers=2, decoder_layers=2), corpus=0, training=0),
+    "tiny": Size(Shape(128, 256, 4, 4, 3), 1e4, 1.5e6),
+    "mini": Size(Shape(192, 512, 6, 4, 3), 1e6, 15e6),
+    "small": Size(Shape(256, 1024, 4, 6, 3), 3e6, 60e6),
+    "base": Size(Shape(512, 2048, 8, 6, 6), 20e6, 500e6),  # table 3 of the paper
+    "big": Size(Shape(1024, 4096, 16, 6, 6), 100e6, 2500e6),
 }
-CHARACTERS_PER_TOKEN = 4
+
+# The more often a pair is seen, the more noise it takes.
+EPOCHS = (1, 4, 12, 30, 100, 300)
+NOISE = {
+    "dropout": (0, 0.05, 0.13, 0.17, 0.22, 0.25),
+    "hide_source": (0, 0, 0.02, 0.05, 0.07, 0.08),
+    "hide_target": (0, 0, 0.04, 0.1, 0.13, 0.15),
+    "split": (0, 0, 0, 0.04, 0.08, 0.08),
+    "both_ways_until": (0, 0, 0, 0.15, 0.4, 0.5),
+}
+SMOOTHING = 0.1
+
+CHARACTERS_PER_TOKEN = 4.5
 SHARD_TOKENS = 256, 2048  # fewer would wait on Python, and more would leave the cache
 LONGEST_DEFAULT = 60  # minutes
 
 
 @dataclass(frozen=True)
 class Means:
-    """How many tokens, on each side, a run can get through."""
+    """What a run has to work with. Tokens are counted on one side."""
 
     request: Request
     corpus: float  # tokens in one pass
+    enough: float  # tokens after which little more would be learnt
     speed: float  # multiply-adds a second
 
-    def tokens(self, weights: int, enough: float) -> float:
-        """For a model that multiplies each token by this many weights: once forward, and twice back."""
-        if self.request.steps:
-            return self.request.steps * (self.request.batch or 4096)
+    def tokens(self, weights: int) -> float:
+        """How many the run gets through, if each is multiplied by this many weights: once forward, and twice back."""
+        if steps := self.request.steps:
+            return steps * (self.request.batch or _batch_size(50 * math.sqrt(steps)))
         affordable = 60 * (self.request.minutes or LONGEST_DEFAULT) * self.speed / (3 * weights)
-        return affordable if self.request.minutes else min(affordable, enough)
+        return affordable if self.request.minutes else min(affordable, self.enough)
 
-    def budget(self, tokens: float, enough: float, batch: int) -> Budget:
+    def batch(self, tokens: float) -> int:
+        """Longer runs take larger batches. It agrees with `tokens` where the steps are given."""
+        return self.request.batch or _batch_size((50**2 * tokens) ** (1 / 3))
+
+    def budget(self, tokens: float) -> Budget:
         if self.request.minutes or self.request.steps:
             return Budget(self.request.minutes, self.request.steps)
-        return Budget(LONGEST_DEFAULT) if tokens < enough else Budget(steps=_round(tokens / batch))
+        return Budget(LONGEST_DEFAULT) if tokens < self.enough else Budget(steps=_round(tokens / self.batch(tokens)))
 
 
 def plan(request: Request, selection: Selection, base: Checkpoint | None, team: Team) -> Recipe:
-    efficiency = 0.55 if team.dtype == torch.bfloat16 else 0.8  # the share of a step that goes to products
-    means = Means(
-        request, selection.characters / (2 * CHARACTERS_PER_TOKEN) + selection.count, efficiency * team.speed()
-    )
-    recipe = _fine_tuning(means, base) if base else _paper(means) if request.recipe == "paper" else _fast(means)
+    corpus = selection.characters / (2 * CHARACTERS_PER_TOKEN) + selection.count
+    speed = team.speed() * (0.55 if team.dtype == torch.bfloat16 else 0.8)  # the share of a step that is products
+    if base:
+        recipe = _fine_tuning(Means(request, corpus, max(4 * corpus, 30_000), speed), base)
+    else:
+        means = Means(request, corpus, max(60 * corpus, min(300 * corpus, 4e6), 100_000), speed)
+        recipe = _paper(means) if request.recipe == "paper" else _fast(means)
     if request.dropout is not None:
         recipe = replace(recipe, noise=replace(recipe.noise, dropout=request.dropout))
     return replace(recipe, shards=_shards(recipe.batch, team))
 
 
 def _fast(means: Means) -> Recipe:
-    design, tokens, enough = _design(means)
-    batch = means.request.batch or _batch(tokens)
-    noise = Noise(dropout=0.15, smoothing=0.1)
-    updates = Updates({"matrices": 0.02, "tables": 0.07, "vectors": 0.006}, {"matrices": 0.0012}, muon=True)
-    schedule = Schedule(warmup=_within(tokens / batch / 10, 1, 100))
-    return Recipe(design, means.budget(tokens, enough, batch), batch, 1, noise, updates, schedule)
+    shape, vocabulary, tokens = _sizes(means)
+    batch = means.batch(tokens)
+    steps, epochs = tokens / batch, math.log(tokens / means.corpus)
+    noise = {name: round(float(np.interp(epochs, np.log(EPOCHS), levels)), 2) for name, levels in NOISE.items()}
+    pace = math.sqrt(batch / 4096) * min(1, 3500 / steps) ** 0.25  # small batches and long runs take lower rates
+    rates = {"matrices": 0.02 * pace, "tables": 0.07 * pace, "vectors": 0.006 * pace}
+    decay = min(0.0012, 12 / steps)
+    updates = Updates(rates, {"matrices": decay, "tables": 0.4 * decay}, muon=True)
+    design, schedule = Design("t5", shape, vocabulary), Schedule(warmup=_within(steps / 10, 1, 100))
+    return Recipe(design, means.budget(tokens), batch, Noise(smoothing=SMOOTHING, **noise), updates, schedule)
 
 
 def _paper(means: Means) -> Recipe:
     """Section 5. A short run has smaller batches and a shorter warm-up, which ends at the same rate."""
-    design, tokens, enough = _design(means)
-    batch = means.request.batch or _batch(tokens)
-    noise = Noise(dropout=0.3 if design.shape == SIZES["big"] else 0.1, smoothing=0.1)
-    updates = Updates(
-        dict.fromkeys(["matrices", "tables", "vectors"], (design.shape.d_model * 4000) ** -0.5), relative=False
-    )
+    shape, vocabulary, tokens = _sizes(means)
+    batch, peak = means.batch(tokens), 1 / math.sqrt(shape.d_model * 4000)
+    noise = Noise(dropout=0.3 if shape == SIZES["big"].shape else 0.1, smoothing=SMOOTHING)
+    updates = Updates(dict.fromkeys(["matrices", "tables", "vectors"], peak), relative=False)
     schedule = Schedule(warmup=_within(tokens / batch / 5, 1, 4000), paper=True)
-    return Recipe(
-        replace(design, family="marian"), means.budget(tokens, enough, batch), batch, 1, noise, updates, schedule
-    )
+    return Recipe(Design("marian", shape, vocabulary), means.budget(tokens), batch, noise, updates, schedule)
 
 
 def _fine_tuning(means: Means, base: Checkpoint) -> Recipe:
-    weights = sum(math.prod(shape) for name, shape in shapes(base.config).items() if "embedding" not in name)
-    enough = max(4 * means.corpus, 30_000)
-    tokens = means.tokens(weights, enough)
-    batch = means.request.batch or _within(_power_of_two(tokens / 500), 512, 8192)
+    tokens = means.tokens(sum(math.prod(shape) for name, shape in shapes(base.config).items() if "embed" not in name))
+    batch = means.batch(tokens)
     updates = Updates({"matrices": 0.003, "tables": 0.001, "vectors": 0.001})
     schedule = Schedule(warmup=_within(tokens / batch / 20, 1, 500))
-    return Recipe(None, means.budget(tokens, enough, batch), batch, 1, Noise(0.1, 0.1), updates, schedule)
+    return Recipe(None, means.budget(tokens), batch, Noise(dropout=0.1, smoothing=SMOOTHING), updates, schedule)
 
 
-def _design(means: Means) -> tuple[Design, float, float]:
-    """The largest model that the corpus can fill and the budget can train, the tokens it gets, and those it needs."""
-    vocabulary = _within(_round(7 * math.sqrt(means.corpus)), 500, 37_000)
-    enough = max(60 * means.corpus, 150_000)
-    shape = SIZES[means.request.size or "micro"]
-    for larger in [] if means.request.size else SIZES.values():
-        layers = _layer_weights(larger)
-        if layers < 200 * means.corpus and means.tokens(layers + larger.d_model * vocabulary, enough) > layers:
-            shape = larger
-    tokens = means.tokens(_layer_weights(shape) + shape.d_model * vocabulary, enough)
-    return Design("t5", shape, vocabulary), tokens, enough
-
-
-def _layer_weights(shape: Shape) -> int:
-    attention, feed_forward = 4 * shape.d_model**2, 2 * shape.d_model * shape.d_ff
-    return shape.encoder_layers * (attention + feed_forward) + shape.decoder_layers * (2 * attention + feed_forward)
-
-
-def _batch(tokens: float) -> int:
-    return _within(_power_of_two(math.sqrt(tokens)), 512, 32768)
+def _sizes(means: Means) -> tuple[Shape, int, float]:
+    """The largest model that the corpus can fill and the budget can train, its vocabulary, and the tokens it gets."""
+    for size in [SIZES[means.request.size]] if means.request.size else reversed(SIZES.values()):
+        shape = size.shape
+        attention, feed_forward = 4 * shape.d_model**2, 2 * shape.d_model * shape.d_ff
+        layers = shape.encoder_layers * (attention + feed_forward)
+        layers += shape.decoder_layers * (2 * attention + feed_forward)
+        # The logits should cost no more than the layers do.
+        vocabulary = _within(_round(min(12 * math.sqrt(means.corpus), layers / shape.d_model)), 500, 37_000)
+        tokens = means.tokens(layers + shape.d_model * vocabulary)
+        if means.corpus >= size.corpus and tokens >= size.training:
+            break
+    return shape, vocabulary, tokens
 
 
 def _shards(batch: int, team: Team) -> int:
@@ -121,8 +140,8 @@ def _shards(batch: int, team: Team) -> int:
     return each * math.ceil(batch / (each * most))
 
 
-def _power_of_two(number: float) -> float:
-    return float(2 ** round(math.log2(max(number, 1))))
+def _batch_size(roughly: float) -> int:
+    return _within(2 ** round(math.log2(roughly)), 512, 25_000)  # the most is the paper's
 
 
 def _round(number: float) -> int:
@@ -131,4 +150,4 @@ def _round(number: float) -> int:
 
 
 def _within(number: float, least: int, most: int) -> int:
-    return int(np.clip(number, least, most))
+    return int(min(max(number, least), most))

@@ -34,9 +34,7 @@ class Noise:
     )
     hide_source: float = 0  # the share of tokens that the encoder doesn't see
     hide_target: float = 0  # and the decoder
-    split_source: float = 0  # the share of subwords that fall apart
-    split_target: float = 0
-    split_until: float = 0
+    split: float = 0  # the share of subwords that fall apart
     both_ways_until: float = 0  # half of the pairs are translated backwards (Ding et al., 2021)
 
     @property
@@ -78,10 +76,10 @@ class Recipe:
     design: Design | None  # None when fine-tuning
     budget: Budget
     batch: int  # tokens on each side
-    shards: int  # the parts of a batch, which workers take
     noise: Noise
     updates: Updates
     schedule: Schedule
+    shards: int = 1  # the parts of a batch, which workers take
 
     @classmethod
     def from_json(cls, stored: Json) -> "Recipe":
