@@ -10,7 +10,7 @@ from harness import Oracle
 
 from regard.backends.cpu import targets
 from regard.backends.pytorch import fused
-from regard.backends.pytorch.ops import IGNORED, Objective, Packed, Torch
+from regard.backends.pytorch.ops import IGNORED, Packed, Torch
 from regard.checkpoints import open_checkpoint
 from regard.config import Config, Relative, Stack
 from regard.model import Transformer
@@ -59,7 +59,7 @@ def test_loss_and_gradients_are_those_of_transformers(zoo, name):
     weights = {key: torch.tensor(stored[key], requires_grad=True) for key in shapes(checkpoint.config)}
     ops = Torch(checkpoint.config, weights, torch.float32)
     logits = Transformer(checkpoint.config, ops)(packed(sources), packed(read))
-    loss, error = ops.cross_entropy(logits.detach(), packed(labels).ids, Objective())
+    loss, error = ops.cross_entropy(logits.detach(), packed(labels).ids, smoothing=0)
     logits.backward(error)
 
     assert float(loss) == pytest.approx(expected.item(), rel=1e-5)
@@ -96,20 +96,18 @@ def test_fused_gradients_are_the_plain_ones(config, dtype):
 
 
 @pytest.mark.parametrize("backend", [Torch, fused.Fused])
-@pytest.mark.parametrize("objective", [Objective(), Objective(0.1), Objective(0.2, 3)], ids=str)
+@pytest.mark.parametrize("smoothing", [0, 0.1])
 @pytest.mark.parametrize("width", [16, 17, 47, 320])
-def test_the_loss_has_the_gradient_of_its_formula(backend, objective, width, dtype):
+def test_the_loss_has_the_gradient_of_its_formula(backend, smoothing, width, dtype):
     logits = (3 * torch.randn(8, width, generator=torch.Generator().manual_seed(width))).to(dtype)
     labels = torch.tensor([0, 0, width - 1, width - 1, IGNORED, IGNORED, width - 9, width - 9])
 
     exact = logits.float().clone().requires_grad_()
     entropy = torch.nn.functional.cross_entropy
     options = {"ignore_index": IGNORED, "reduction": "sum"}
-    others = exact.detach()[[1, 0, 3, 2, 5, 4, 7, 6]].softmax(-1) * (labels != IGNORED)[:, None]
-    agreement = objective.agreement * entropy(exact, others, reduction="sum")
-    (entropy(exact, labels, label_smoothing=objective.smoothing, **options) + agreement).backward()
+    entropy(exact, labels, label_smoothing=smoothing, **options).backward()
 
-    loss, error = backend(PAPER, {}, dtype).cross_entropy(logits.clone(), labels, objective)
+    loss, error = backend(PAPER, {}, dtype).cross_entropy(logits.clone(), labels, smoothing)
     assert float(loss) == pytest.approx(float(entropy(exact.detach(), labels, **options)), rel=1e-5)
     assert distance(error, exact.grad) < (1e-5 if dtype == torch.float32 else 5e-3)
 

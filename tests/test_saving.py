@@ -31,7 +31,7 @@ ODD = [
 
 
 def describe(folder, family, source="en", to="de"):
-    describe_new(folder, family, Shape(32, 48, 4, 3, 2), learn_vocabulary(ENGLISH + GERMAN, 400), source, to, 0.1)
+    describe_new(folder, family, Shape(32, 48, 4, 3, 2), learn_vocabulary(ENGLISH + GERMAN, 400), source, to, 0.1, 1.3)
     return open_checkpoint(folder)
 
 

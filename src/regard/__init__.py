@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from regard.tracing import Trace
     from regard.training.api import Training, train
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "Attention",

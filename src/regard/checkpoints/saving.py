@@ -23,8 +23,7 @@ from regard.parameters import Weights, shapes
 if TYPE_CHECKING:
     import tokenizers
 
-_POSITIONS = 512
-_SEARCH = {"num_beams": 5, "length_penalty": 1.3}  # at 1, translations are some 3% too short
+_BEAM, _POSITIONS = 5, 512
 _TOKEN_LISTS = {ADDED_TOKENS, "special_tokens_map.json"}
 _LEAST_LENGTHS = ("min_length", "min_new_tokens")  # a summariser's would make every short translation run on
 
@@ -37,6 +36,7 @@ def describe_new(
     source: str | None,
     to: str | None,
     dropout: float,
+    length_penalty: float,
 ) -> None:
     """Writes all but the weights of a model with tied tables, for a tokenizer from `learn_vocabulary`."""
     ids, describe = tokenizer.get_vocab(), family_named(family).describe
@@ -44,7 +44,8 @@ def describe_new(
     tokens = {"decoder_start_token_id": ids[PAD], "eos_token_id": ids[END], "pad_token_id": ids[PAD]}
     options = describe(shape, dropout) | tokens | {"vocab_size": len(ids), "bos_token_id": None}
     options |= {"model_type": family, "is_encoder_decoder": True, "tie_word_embeddings": True, "dtype": "float32"}
-    generation = tokens | _SEARCH | {"max_length": _POSITIONS, "bad_words_ids": [[ids[UNKNOWN]], [ids[PAD]]]}
+    generation: Json = tokens | {"num_beams": _BEAM, "length_penalty": length_penalty, "max_length": _POSITIONS}
+    generation["bad_words_ids"] = [[ids[UNKNOWN]], [ids[PAD]]]
 
     tokenizer_options = {
         "tokenizer_class": "PreTrainedTokenizerFast",  # a family's own class would overrule tokenizer.json

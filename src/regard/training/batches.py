@@ -24,7 +24,6 @@ class Shard(NamedTuple):
     source: Sentences
     target: Sentences  # what the decoder reads
     labels: Ints  # what it should write
-    copies: int  # of each pair, one after the other; the labels are one copy's
     seed: int
 
 
@@ -41,7 +40,7 @@ class Shards:
     def __init__(self, tokens: Tokens, size: int, spelling: Spelling, noise: Noise, seed: int) -> None:
         """A shard has about `size` tokens on each side."""
         self._tokens, self._spelling, self._noise, self._seed = tokens, spelling, noise, seed
-        self.per_epoch = max(1, round(int(tokens.lengths.sum()) * noise.copies / (2 * size)))
+        self.per_epoch = max(1, round(int(tokens.lengths.sum()) / (2 * size)))
         self._epoch, self._parts, self._lock = -1, list[Ints](), threading.Lock()
 
     def __iter__(self) -> Iterator[Shard]:
@@ -61,11 +60,11 @@ class Shards:
         source, target, labels = filled(source, 0), filled(target._replace(ids=read), 0), filled(target, IGNORED).ids
 
         def hidden(sentences: Sentences, share: float) -> Sentences:
-            ids, lengths = (np.tile(each, noise.copies) for each in sentences)
+            ids, lengths = sentences
             return Sentences(np.where(chance.random(len(ids)) < share, spelling.blank, ids), lengths)
 
         source, target = hidden(source, noise.hide_source), hidden(target, noise.hide_target)
-        return Shard(source, target, labels, noise.copies, int(chance.integers(1 << 63)))
+        return Shard(source, target, labels, int(chance.integers(1 << 63)))
 
     def _pairs(self, epoch: int, index: int) -> Ints:
         with self._lock:

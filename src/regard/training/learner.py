@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from regard.backends.pytorch import fused
-from regard.backends.pytorch.ops import IGNORED, Objective, Packed, Torch
+from regard.backends.pytorch.ops import IGNORED, Packed, Torch
 from regard.config import Config
 from regard.model import Transformer
 from regard.training.batches import ROUND, Shard
@@ -99,25 +99,23 @@ class Learner:
         parameters, average = self.parameters, self.average
         weights = {name: parameters.view(average, name).to(leaf.dtype) for name, leaf in parameters.leaves.items()}
         ops = self._backend(self._config, weights, self._team.dtype)
-        return _total(self._pool.map(partial(self._run, ops, Objective(), None), shards))
+        return _total(self._pool.map(partial(self._run, ops, None), shards))
 
     def _learn(self, shard: Shard, sums: dict[str, Tensor]) -> Loss:
         weights, noise = self.parameters.leaves, self._recipe.noise
         ops = self._backend(self._config, weights, self._team.dtype, noise.dropout, shard.seed)
-        loss = self._run(ops, Objective(noise.smoothing, noise.agreement), sums, shard)
+        loss = self._run(ops, sums, shard)
         if self._frozen_token is not None:
             for name in ("decoder.embedding.weight", "decoder.logits.weight"):
                 sums[name][self._frozen_token] = 0
         return loss
 
-    def _run(self, ops: Torch, objective: Objective, sums: dict[str, Tensor] | None, shard: Shard) -> Loss:
+    def _run(self, ops: Torch, sums: dict[str, Tensor] | None, shard: Shard) -> Loss:
         """Adds the gradients to `sums`, if given."""
         model, device = Transformer(self._config, ops), self._team.device
         source, target = Packed.of(*shard.source, device), Packed.of(*shard.target, device)
         states = model.decode(target, source, model.encode(source))
-        if shard.copies > 1:  # a token's copies become neighbours
-            states = states.unflatten(0, (shard.copies, -1)).transpose(0, 1).flatten(0, 1)
-        labels = torch.as_tensor(shard.labels.repeat(shard.copies), device=device)
+        labels = torch.as_tensor(shard.labels, device=device)
 
         # The logits are never all in memory: each chunk goes forward and back at once.
         chunks = -(-len(labels) // max(LEAST_ROWS, LOGITS // self._config.decoder.vocabulary))
@@ -125,7 +123,7 @@ class Learner:
         losses, errors = [], []
         for chunk, right in zip(states.detach().split(rows), labels.split(rows), strict=True):
             logits = model.logits(chunk.requires_grad_(sums is not None))
-            loss, error = ops.cross_entropy(logits.detach(), right, objective)
+            loss, error = ops.cross_entropy(logits.detach(), right, self._recipe.noise.smoothing)
             losses.append(loss)
             if sums is not None:
                 back, table = torch.autograd.grad(logits, [chunk, ops.weights["decoder.logits.weight"]], error)
@@ -137,7 +135,7 @@ class Learner:
             gradients = torch.autograd.grad(states, [ops.weights[name] for name in names], torch.cat(errors))
             for name, gradient in zip(names, gradients, strict=True):
                 sums[name].add_(gradient)
-        return Loss(float(sum(losses)) / shard.copies, int((shard.labels != IGNORED).sum()))
+        return Loss(float(sum(losses)), int((shard.labels != IGNORED).sum()))
 
     def _gather(self, block: Block) -> Tensor:
         """Moves the workers' gradients into the first's. Added in pairs, they round as they would between processes."""

@@ -89,13 +89,16 @@ def plan(request: Request, selection: Selection, base: Checkpoint | None, team: 
 def _fast(means: Means) -> Recipe:
     shape, vocabulary, tokens = _sizes(means)
     batch = means.batch(tokens)
-    steps, epochs = tokens / batch, math.log(tokens / means.corpus)
+    steps = tokens / batch
+    epochs = math.log(tokens / means.corpus * min(1, steps / 1500))  # in fewer steps, little is learnt by heart
     noise = {name: round(float(np.interp(epochs, np.log(EPOCHS), levels)), 2) for name, levels in NOISE.items()}
-    pace = math.sqrt(batch / 4096) * min(1, 3500 / steps) ** 0.25  # small batches and long runs take lower rates
+    pace = min(1, batch / steps) ** 0.25  # small batches and long runs take lower rates
     rates = {"matrices": 0.02 * pace, "tables": 0.07 * pace, "vectors": 0.006 * pace}
     decay = min(0.0012, 12 / steps)
     updates = Updates(rates, {"matrices": decay, "tables": 0.4 * decay}, muon=True)
-    design, schedule = Design("t5", shape, vocabulary), Schedule(warmup=_within(steps / 10, 1, 100))
+    well_trained = means.corpus > 2e5 and tokens > 5e6  # such a model stops some 3% short, while a weak one rambles
+    design = Design("t5", shape, vocabulary, length_penalty=1.3 if well_trained else 1.0)
+    schedule = Schedule(warmup=_within(steps / 10, 1, 100))
     return Recipe(design, means.budget(tokens), batch, Noise(smoothing=SMOOTHING, **noise), updates, schedule)
 
 

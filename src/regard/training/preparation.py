@@ -61,7 +61,8 @@ def _describe(job: Job, recipe: Recipe, selection: Selection, folder: Path) -> N
     design = recipe.design
     assert design
     tokenizer = learn_vocabulary(chain.from_iterable(selection.sample(VOCABULARY_PAIRS)), design.vocabulary)
-    describe_new(folder, design.family, design.shape, tokenizer, *job.languages, recipe.noise.dropout)
+    dropout, length_penalty = recipe.noise.dropout, design.length_penalty
+    describe_new(folder, design.family, design.shape, tokenizer, *job.languages, dropout, length_penalty)
 
 
 def _note_sources(selection: Selection, folder: Path) -> None:

@@ -15,6 +15,7 @@ class Design:
     family: Literal["marian", "t5"]
     shape: Shape
     vocabulary: int  # at most
+    length_penalty: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -29,17 +30,10 @@ class Noise:
 
     dropout: float = 0
     smoothing: float = 0
-    agreement: float = (
-        0  # each pair goes through twice, and the two predictions must agree (R-Drop; Liang et al., 2021)
-    )
     hide_source: float = 0  # the share of tokens that the encoder doesn't see
     hide_target: float = 0  # and the decoder
     split: float = 0  # the share of subwords that fall apart
     both_ways_until: float = 0  # half of the pairs are translated backwards (Ding et al., 2021)
-
-    @property
-    def copies(self) -> int:
-        return 2 if self.agreement else 1
 
 
 @dataclass(frozen=True)

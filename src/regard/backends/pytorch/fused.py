@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from regard.backends.cpu import targets
-from regard.backends.pytorch.ops import Objective, Packed, Torch
+from regard.backends.pytorch.ops import Packed, Torch
 from regard.config import Config, Stack
 from regard.native import library
 from regard.ops import Mask
@@ -63,10 +63,9 @@ class Fused(Torch):
     def dropped(self, x: Tensor, seed: int) -> Tensor:
         return _dropout(x, seed, self.rate)
 
-    def cross_entropy(self, logits: Tensor, labels: Tensor, objective: Objective) -> tuple[Tensor, Tensor]:
-        losses, scratch = torch.empty(len(labels)), torch.empty(2 * (logits.shape[1] + LANES))
-        floats = (objective.smoothing, objective.agreement)
-        kernels(logits.dtype)("cross_entropy", logits, labels, losses, scratch, *logits.shape, floats=floats)
+    def cross_entropy(self, logits: Tensor, labels: Tensor, smoothing: float) -> tuple[Tensor, Tensor]:
+        losses, scratch = torch.empty(len(labels)), torch.empty(logits.shape[1])
+        kernels(logits.dtype)("cross_entropy", logits, labels, losses, scratch, *logits.shape, floats=(smoothing,))
         return losses.sum(), logits
 
 

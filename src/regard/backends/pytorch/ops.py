@@ -44,12 +44,6 @@ class Packed:
         return torch.arange(self.longest, device=self.lengths.device) < self.lengths[:, None]
 
 
-@dataclass(frozen=True)
-class Objective:
-    smoothing: float = 0.0  # section 5.4: the share of each label that is spread over the vocabulary
-    agreement: float = 0.0  # if not 0, rows come in twos, and each is also drawn toward the other's prediction
-
-
 class Torch:
     """Matrices and biases must be in `dtype`. Tables that are looked up, and norms, stay in float32."""
 
@@ -132,15 +126,15 @@ class Torch:
     def project(self, name: str, x: Tensor, vocabulary: int, scale: float) -> Tensor:
         return self.linear(name, x if scale == 1 else x * scale, vocabulary)
 
-    def cross_entropy(self, logits: Tensor, labels: Tensor, objective: Objective) -> tuple[Tensor, Tensor]:
-        """The labels' summed negative log-probability, and the objective's gradient. It may overwrite the logits."""
+    def cross_entropy(self, logits: Tensor, labels: Tensor, smoothing: float) -> tuple[Tensor, Tensor]:
+        """The labels' summed negative log-probability, and its gradient. It may overwrite the logits.
+
+        For the gradient, the share `smoothing` of each label is spread over the vocabulary (section 5.4).
+        """
         counted, right = (labels != IGNORED)[:, None], labels.clamp(min=0)[:, None]
         logarithms = logits.float().log_softmax(-1)
-        predicted = logarithms.exp()
-        error = predicted - objective.smoothing / logits.shape[1]
-        if objective.agreement:
-            error += objective.agreement * (predicted - predicted.unflatten(0, (-1, 2)).flip(1).flatten(0, 1))
-        error.scatter_add_(1, right, error.new_full(right.shape, objective.smoothing - 1))
+        error = logarithms.exp() - smoothing / logits.shape[1]
+        error.scatter_add_(1, right, error.new_full(right.shape, smoothing - 1))
         return -(logarithms.gather(1, right) * counted).sum(), (error * counted).to(logits.dtype)
 
 

@@ -48,37 +48,18 @@ def exponentials(logits: Reals, powers: Floats, width: int, label: int, loss: Fl
 
 @entry
 def cross_entropy(
-    logits: Reals,
-    labels: Words,
-    losses: Floats,
-    powers: Floats,
-    rows: int,
-    width: int,
-    smoothing: float,
-    agreement: float,
+    logits: Reals, labels: Words, losses: Floats, powers: Floats, rows: int, width: int, smoothing: float
 ) -> int:
-    together, factors = 2 if agreement else 1, local(np.float32, 2)
-    for first in range(0, rows, together):
-        for each in range(together):
-            row = first + each
-            factors[each] = exponentials(
-                logits[row * width :], powers[each * width :], width, labels[row], losses[row:]
-            )
-        for each in range(together):
-            other, label = together - 1 - each, labels[first + each]
-            own_powers, other_powers, error = (
-                powers[each * width :],
-                powers[other * width :],
-                logits[(first + each) * width :],
-            )
-            counted = np.float32(label >= 0)
-            pull, push = factors[each] * (1 + agreement) * counted, -factors[other] * agreement * counted
-            floor = -smoothing / width * counted
-            for column in range(0, width, LANES):
-                start = min(column, width - LANES)
-                gradient = fma(load(own_powers, start), pull, fma(load(other_powers, start), push, floor))
-                if start <= label < start + LANES:
-                    place = counting_from(start - label)
-                    gradient -= where_below(place * place, 0.5, 1 - smoothing, 0.0)
-                store(error, start, gradient)
+    for row in range(rows):
+        label, error = labels[row], logits[row * width :]
+        factor, floor = exponentials(error, powers, width, label, losses[row:]), smoothing / width
+        if label < 0:
+            factor = floor = 0
+        for column in range(0, width, LANES):
+            start = min(column, width - LANES)
+            gradient = fma(load(powers, start), factor, -floor)
+            if start <= label < start + LANES:
+                distance = counting_from(start - label)
+                gradient -= where_below(distance * distance, 0.5, 1 - smoothing, 0.0)
+            store(error, start, gradient)
     return 0
