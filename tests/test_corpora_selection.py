@@ -97,8 +97,8 @@ def test_validating_on_the_training_data_is_allowed_and_noted():
 def test_a_sample_is_evenly_spaced():
     pairs = numbered(100)
     selection = select(corpus(pairs), OTHER)
-    assert selection.sample(4) == [pairs[12], pairs[37], pairs[62], pairs[87]]
-    assert (selection.sample(0), selection.sample(1000)) == ([], pairs)
+    assert list(selection.training(4)) == [pairs[12], pairs[37], pairs[62], pairs[87]]
+    assert (list(selection.training(0)), list(selection.training(1000))) == ([], pairs)
 
 
 def test_the_fingerprint_follows_the_selected_text_alone():

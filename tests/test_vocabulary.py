@@ -9,7 +9,6 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from regard.errors import UsageError
-from regard.training import vocabulary
 from regard.training.vocabulary import SMALLEST, halves, learn_vocabulary
 
 TEXTS = 3 * [
@@ -82,14 +81,6 @@ def test_another_process_learns_the_same():
     command = [sys.executable, "-X", "utf8", "-c", program]
     theirs = subprocess.run(command, input="\n".join(texts), capture_output=True, encoding="utf-8", check=True)
     assert theirs.stdout == learn_vocabulary(texts, 1000).to_str()
-
-
-def test_a_long_corpus_is_sampled_from_end_to_end(monkeypatch):
-    monkeypatch.setattr(vocabulary, "_SAMPLE", 50)
-    texts = ["early"] * 500 + ["late"] * 500
-    tokenizer = learn_vocabulary(texts, 300)
-    assert {" early", " late"} <= tokenizer.get_vocab().keys()
-    assert tokenizer.to_str() == learn_vocabulary(texts, 300).to_str()
 
 
 def test_halves_spell_their_piece():

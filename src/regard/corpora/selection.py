@@ -33,13 +33,9 @@ class Selection:
     _corpus: Corpus = field(repr=False)
     _kept: Mask = field(repr=False)
 
-    def training(self) -> Iterator[Pair]:
-        """The cleaned pairs, read again from the files, in their order."""
-        return _read(self._corpus, self._kept)
-
-    def sample(self, n: int) -> list[Pair]:
-        """Up to `n` training pairs, evenly spaced."""
-        return list(_read(self._corpus, _spread(self._kept, n)))
+    def training(self, most: int | None = None) -> Iterator[Pair]:
+        """The cleaned pairs, or `most` of them evenly spaced, read again from the files in their order."""
+        return _read(self._corpus, self._kept if most is None else _spread(self._kept, most))
 
 
 def select(corpus: Corpus, valid: Corpus | None = None) -> Selection:

@@ -45,6 +45,7 @@ SMOOTHING = 0.1
 CHARACTERS_PER_TOKEN = 4.5
 SHARD_TOKENS = 256, 2048  # fewer would wait on Python, and more would leave the cache
 LONGEST_DEFAULT = 60  # minutes
+ALWAYS_READ = 200_000  # pairs, which take only seconds to tokenise
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,7 @@ class Means:
     """What a run has to work with. Tokens are counted on one side."""
 
     request: Request
+    pairs: int
     corpus: float  # tokens in one pass
     enough: float  # tokens after which little more would be learnt
     speed: float  # multiply-adds a second
@@ -68,18 +70,20 @@ class Means:
         return self.request.batch or _batch_size((50**2 * tokens) ** (1 / 3))
 
     def budget(self, tokens: float) -> Budget:
-        if self.request.minutes or self.request.steps:
-            return Budget(self.request.minutes, self.request.steps)
-        return Budget(LONGEST_DEFAULT) if tokens < self.enough else Budget(steps=_round(tokens / self.batch(tokens)))
+        request = self.request
+        if request.steps or (not request.minutes and tokens >= self.enough):
+            return Budget(steps=request.steps or _round(tokens / self.batch(tokens)))
+        reach = max(_round(2 * self.pairs * tokens / self.corpus), ALWAYS_READ)  # twice, since speed is an estimate
+        return Budget(request.minutes or LONGEST_DEFAULT, pairs=reach if reach < self.pairs else None)
 
 
 def plan(request: Request, selection: Selection, base: Checkpoint | None, team: Team) -> Recipe:
     corpus = selection.characters / (2 * CHARACTERS_PER_TOKEN) + selection.count
     speed = team.speed() * (0.55 if team.dtype == torch.bfloat16 else 0.8)  # the share of a step that is products
     if base:
-        recipe = _fine_tuning(Means(request, corpus, max(4 * corpus, 30_000), speed), base)
+        recipe = _fine_tuning(Means(request, selection.count, corpus, max(4 * corpus, 30_000), speed), base)
     else:
-        means = Means(request, corpus, max(60 * corpus, min(300 * corpus, 4e6), 100_000), speed)
+        means = Means(request, selection.count, corpus, max(60 * corpus, min(300 * corpus, 4e6), 100_000), speed)
         recipe = _paper(means) if request.recipe == "paper" else _fast(means)
     if request.dropout is not None:
         recipe = replace(recipe, noise=replace(recipe.noise, dropout=request.dropout))

@@ -1,6 +1,7 @@
 """From a corpus to what training reads: a model's folder that lacks only its weights, and shards of token ids."""
 
 import io
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -39,10 +40,10 @@ def prepare(job: Job, recipe: Recipe, selection: Selection, store: Store) -> Mat
     """What an earlier start of this run has finished isn't done again."""
     if not (store.folder / TRAINING_SOURCES).exists():
         _describe(job, recipe, selection, store.folder)
-        _note_sources(selection, store.folder)
+        _note_sources(selection.training(recipe.budget.pairs), store.folder)
     checkpoint = open_checkpoint(store.folder)
 
-    training = tokenise(selection.training(), checkpoint, store.training_tokens)
+    training = tokenise(selection.training(recipe.budget.pairs), checkpoint, store.training_tokens)
     if not len(training):
         raise InputError(f"Every pair is longer than {longest(checkpoint)} tokens. Give one sentence on each line.")
     quick_pairs = spread(selection.validation, QUICK_PAIRS)
@@ -60,14 +61,14 @@ def _describe(job: Job, recipe: Recipe, selection: Selection, folder: Path) -> N
         return
     design = recipe.design
     assert design
-    tokenizer = learn_vocabulary(chain.from_iterable(selection.sample(VOCABULARY_PAIRS)), design.vocabulary)
+    tokenizer = learn_vocabulary(chain.from_iterable(selection.training(VOCABULARY_PAIRS)), design.vocabulary)
     dropout, length_penalty = recipe.noise.dropout, design.length_penalty
     describe_new(folder, design.family, design.shape, tokenizer, *job.languages, dropout, length_penalty)
 
 
-def _note_sources(selection: Selection, folder: Path) -> None:
+def _note_sources(pairs: Iterable[Pair], folder: Path) -> None:
     content = io.BytesIO()  # given a real file, NumPy can overlook a full disk
-    np.save(content, np.unique(source_keys(text for text, _ in selection.training())))
+    np.save(content, np.unique(source_keys(text for text, _ in pairs)))
     with replacing(folder / TRAINING_SOURCES) as file:
         file.write(content.getbuffer())
 

@@ -22,6 +22,7 @@ class Design:
 class Budget:
     minutes: float | None = None
     steps: int | None = None
+    pairs: int | None = None  # if the time can't reach them all, the most that are worth tokenising
 
 
 @dataclass(frozen=True)

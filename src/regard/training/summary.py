@@ -18,7 +18,7 @@ def describe(
     job: Job, recipe: Recipe, selection: Selection, material: Material, parameters: int, team: Team
 ) -> list[str]:
     lines = [
-        _corpus(job, selection, material),
+        _corpus(job, recipe, selection, material),
         _model(job, material, parameters),
         _method(recipe, team),
         _budget(job, recipe),
@@ -44,9 +44,11 @@ def counted(number: float, noun: str) -> str:
     return f"{number:,.10g} {noun}{'s' * (number != 1)}"
 
 
-def _corpus(job: Job, selection: Selection, material: Material) -> str:
-    too_long = {f"longer than {longest(material.checkpoint)} tokens": selection.count - material.count}
-    reasons = ", ".join(f"{number:,} {reason}" for reason, number in (selection.left_out | too_long).items() if number)
+def _corpus(job: Job, recipe: Recipe, selection: Selection, material: Material) -> str:
+    read = recipe.budget.pairs or selection.count
+    left_out = selection.left_out | {"that the time wouldn't reach": selection.count - read}
+    left_out[f"longer than {longest(material.checkpoint)} tokens"] = read - material.count
+    reasons = ", ".join(f"{number:,} {reason}" for reason, number in left_out.items() if number)
     pair = " to ".join(code or "an unknown language" for code in job.languages)
     return (
         f"Corpus: {counted(material.count, 'pair')} to train on and {len(selection.validation):,} to validate, "

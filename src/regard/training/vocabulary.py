@@ -4,9 +4,7 @@ The ids are laid out as in OPUS-MT, with </s> and <unk> first and <pad> last.
 """
 
 import json
-import random
 from collections.abc import Iterable, Sequence
-from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +16,6 @@ from regard.errors import UsageError
 _FIRST = [END, UNKNOWN, *(f"<0x{byte:02X}>" for byte in range(256))]
 SMALLEST = len(_FIRST) + 1  # with <pad>: a vocabulary that spells everything in bytes
 
-_SAMPLE = 1_000_000  # texts; more would cost time and memory, and hardly change the pieces
 _LETTER = r"\p{L}\p{M}\x{200C}\x{200D}"
 # No piece mixes letters, digits and punctuation, so none can be taken for </s> or <0x41>.
 _WORD = rf" ?[{_LETTER}]+| ?\p{{N}}+| ?[^\s\p{{N}}{_LETTER}]+|\s"
@@ -28,7 +25,7 @@ def learn_vocabulary(texts: Iterable[str], size: int) -> Tokenizer:
     """Byte-pair encoding with at most `size` entries. The same texts always give the same vocabulary."""
     if size < SMALLEST:
         raise UsageError(f"A vocabulary needs at least {SMALLEST} entries, not {size}.")
-    sample, room = _sample(texts), size - SMALLEST
+    sample, room = list(texts), size - SMALLEST
     alphabet = _commonest_characters(sample, room * 2 // 3)  # the library would break ties at random
     learner = _splitting(models.BPE())
     trainer = trainers.BpeTrainer(
@@ -66,16 +63,6 @@ def _splitting(model: models.BPE) -> Tokenizer:
 
 def _merges(tokenizer: Tokenizer) -> list[tuple[str, str]]:
     return [(left, right) for left, right in json.loads(tokenizer.to_str())["model"]["merges"]]
-
-
-def _sample(texts: Iterable[str]) -> list[str]:
-    """Reservoir sampling, with a fixed seed."""
-    rest, chance = iter(texts), random.Random(0)
-    sample = list(islice(rest, _SAMPLE))
-    for seen, text in enumerate(rest, _SAMPLE + 1):
-        if (place := int(chance.random() * seen)) < _SAMPLE:
-            sample[place] = text
-    return sample
 
 
 def _commonest_characters(texts: Sequence[str], most: int) -> list[str]:
