@@ -17,13 +17,13 @@ from regard.training.recipe import Noise
 from regard.training.tokens import LONGEST, Ints, Sentences, Tokens
 
 ROUND = 32  # PyTorch compiles a matrix product for each new shape, so the number of rows is a multiple of this
+SPLIT_TARGETS_UNTIL = 0.8  # of the run; the decoder then settles on one way to spell each word
 
 
 class Shard(NamedTuple):
     source: Sentences
     target: Sentences  # what the decoder reads
     labels: Ints  # what it should write
-    copies: int  # of each pair, one after the other; the labels are one copy's
     seed: int
 
 
@@ -40,7 +40,7 @@ class Shards:
     def __init__(self, tokens: Tokens, size: int, spelling: Spelling, noise: Noise, seed: int) -> None:
         """A shard has about `size` tokens on each side."""
         self._tokens, self._spelling, self._noise, self._seed = tokens, spelling, noise, seed
-        self.per_epoch = max(1, round(int(tokens.lengths.sum()) * noise.copies / (2 * size)))
+        self.per_epoch = max(1, round(int(tokens.lengths.sum()) / (2 * size)))
         self._epoch, self._parts, self._lock = -1, list[Ints](), threading.Lock()
 
     def __iter__(self) -> Iterator[Shard]:
@@ -52,19 +52,19 @@ class Shards:
         sides = (chance.random(len(pairs)) < (0.5 if progress < noise.both_ways_until else 0)).astype(np.int64)
         source, target = self._tokens.take(pairs, sides), self._tokens.take(pairs, 1 - sides)
         if spelling.halves is not None:
-            source = split(source, spelling.halves, noise.split_source, chance)
-            target = split(target, spelling.halves, noise.split_target * (progress < noise.split_until), chance)
+            source = split(source, spelling.halves, noise.split, chance)
+            target = split(target, spelling.halves, noise.split * (progress < SPLIT_TARGETS_UNTIL), chance)
 
         read = np.roll(target.ids, 1)
         read[target.lengths.cumsum() - target.lengths] = spelling.start
         source, target, labels = filled(source, 0), filled(target._replace(ids=read), 0), filled(target, IGNORED).ids
 
         def hidden(sentences: Sentences, share: float) -> Sentences:
-            ids, lengths = (np.tile(each, noise.copies) for each in sentences)
+            ids, lengths = sentences
             return Sentences(np.where(chance.random(len(ids)) < share, spelling.blank, ids), lengths)
 
         source, target = hidden(source, noise.hide_source), hidden(target, noise.hide_target)
-        return Shard(source, target, labels, noise.copies, int(chance.integers(1 << 63)))
+        return Shard(source, target, labels, int(chance.integers(1 << 63)))
 
     def _pairs(self, epoch: int, index: int) -> Ints:
         with self._lock:

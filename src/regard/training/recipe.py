@@ -15,12 +15,14 @@ class Design:
     family: Literal["marian", "t5"]
     shape: Shape
     vocabulary: int  # at most
+    length_penalty: float = 1.0
 
 
 @dataclass(frozen=True)
 class Budget:
     minutes: float | None = None
     steps: int | None = None
+    pairs: int | None = None  # if the time can't reach them all, the most that are worth tokenising
 
 
 @dataclass(frozen=True)
@@ -29,19 +31,10 @@ class Noise:
 
     dropout: float = 0
     smoothing: float = 0
-    agreement: float = (
-        0  # each pair goes through twice, and the two predictions must agree (R-Drop; Liang et al., 2021)
-    )
     hide_source: float = 0  # the share of tokens that the encoder doesn't see
     hide_target: float = 0  # and the decoder
-    split_source: float = 0  # the share of subwords that fall apart
-    split_target: float = 0
-    split_until: float = 0
+    split: float = 0  # the share of subwords that fall apart
     both_ways_until: float = 0  # half of the pairs are translated backwards (Ding et al., 2021)
-
-    @property
-    def copies(self) -> int:
-        return 2 if self.agreement else 1
 
 
 @dataclass(frozen=True)
@@ -78,10 +71,10 @@ class Recipe:
     design: Design | None  # None when fine-tuning
     budget: Budget
     batch: int  # tokens on each side
-    shards: int  # the parts of a batch, which workers take
     noise: Noise
     updates: Updates
     schedule: Schedule
+    shards: int = 1  # the parts of a batch, which workers take
 
     @classmethod
     def from_json(cls, stored: Json) -> "Recipe":
