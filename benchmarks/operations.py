@@ -26,7 +26,7 @@ def describe(kind, op, rows):
         label = "self-attention" if op.is_self else "cross-attention"
         return label, int(seen.sum()) * width, int(distinct) * width * op.memory.keys.itemsize
     return (
-        {Kind.PREPARE: "quantise", Kind.REMEMBER: "cache", Kind.CHOOSE: "shortlist"}.get(kind, kind.name.lower()),
+        {Kind.ATTEND_WITHIN: "self-attention", Kind.PREPARE: "quantise", Kind.REMEMBER: "cache", Kind.CHOOSE: "shortlist"}.get(kind, kind.name.lower()),
         0,
         0,
     )

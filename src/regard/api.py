@@ -185,11 +185,11 @@ class Model:
 
     def embed_words(self, sentence: str, *, layers: Sequence[int] | None = None) -> list[Word]:
         """Each word, with its place in the sentence and its vector in that context."""
-        return self._vectors.embed_words(*arguments.texts([sentence]), layers)
+        return self._vectors.embed_words(arguments.texts([sentence])[0], layers)
 
     def fill(self, text: str, *, top: int = 5) -> list[list[Candidate]]:
         """For each mask in the text, the likeliest words."""
-        return self._vectors.fill(*arguments.texts([text]), top)
+        return self._vectors.fill(arguments.texts([text])[0], top)
 
     def trace(
         self, text: str, to: str | None = None, target: str | None = None, *, source: str | None = None

@@ -1,4 +1,4 @@
-"""Writing a file whole or not at all."""
+"""What all readers and writers of files share."""
 
 import os
 import secrets
@@ -8,7 +8,16 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
+from regard.errors import UsageError
+
 DRAFTS = ".regard-*.tmp"  # only a process that is killed leaves one behind
+
+
+def check_encoding(encoding: str) -> None:
+    try:
+        "".encode(encoding)
+    except (LookupError, ValueError):
+        raise UsageError(f"There is no encoding {encoding!r}. Common ones are utf-8, utf-16 and cp1252.") from None
 
 
 @contextmanager

@@ -69,7 +69,10 @@ class Runner(Protocol):
     """A backend's state for one batch of sentences. One thread leads it."""
 
     def admit(self, lane: int, source: list[int]) -> None:
-        """Puts a source into an empty lane. It is encoded by the next step."""
+        """Puts a source into an empty lane. It is encoded by the next step.
+
+        A decoder alone is given its prompt but for the last token, which may leave nothing.
+        """
 
     def forget(self, lane: int) -> None:
         """Empties a lane."""

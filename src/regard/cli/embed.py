@@ -11,7 +11,7 @@ from typer import Option
 import regard
 from regard.cli import options
 from regard.cli.reading import Source, lines_of, open_source
-from regard.cli.writing import _open, json_line, progress, show_notices, writer
+from regard.cli.writing import open_output, json_line, progress, show_notices, writer
 
 DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 
@@ -82,7 +82,7 @@ def _npy(path: Path | None, source: Source) -> Iterator[Write]:
 
     try:
         with ExitStack() as stack:
-            array = NpyWriter(_open(path, source, stack))
+            array = NpyWriter(open_output(path, source, stack))
             yield lambda _, vectors: array.extend(vectors)
             array.finish()
     except OSError as error:

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from regard.errors import InputError, UsageError
+from regard.files import check_encoding
 
 Result = TypeVar("Result")
 
@@ -31,10 +32,7 @@ def open_source(texts: list[str] | None, path: Path | None, encoding: str) -> So
         raise UsageError("Give text or -i, not both.")
     if texts:
         return Source((f"{text}\n" for text in texts), sum(map(len, texts)) + len(texts))
-    try:
-        "".encode(encoding)
-    except LookupError:
-        raise UsageError(f"There is no encoding {encoding!r}. Common ones are utf-8, utf-16 and cp1252.") from None
+    check_encoding(encoding)
 
     from_stdin = path is None or str(path) == "-"
     name = "The input" if from_stdin else str(path)

@@ -53,13 +53,13 @@ def writer(path: Path | None, source: Source) -> Iterator[Callable[[str], None]]
 
     with ExitStack() as stack:
         with reporting():
-            file = _open(path, source, stack)
+            file = open_output(path, source, stack)
         yield write
         with reporting():
             stack.close()
 
 
-def _open(path: Path | None, source: Source, stack: ExitStack) -> IO[bytes]:
+def open_output(path: Path | None, source: Source, stack: ExitStack) -> IO[bytes]:
     if path is None or str(path) == "-" or (path.exists() and os.path.samestat(path.stat(), os.fstat(1))):
         _check_apart(os.fstat(1), source)
         return sys.stdout.buffer

@@ -16,6 +16,7 @@ from regard.corpora.reading import File
 from regard.corpora.tables import open_table
 from regard.corpora.tmx import open_tmx
 from regard.errors import InputError, UsageError
+from regard.files import check_encoding
 
 Files = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
@@ -50,10 +51,7 @@ def _open(given: Files, encoding: str) -> list[File]:
     paths = list(given) if isinstance(given, Sequence) and not isinstance(given, str) else [given]
     if len(paths) not in (1, 2) or not all(isinstance(path, str | os.PathLike) for path in paths):
         raise UsageError("A corpus is two aligned files, or one TSV, CSV or TMX file.")
-    try:
-        "".encode(encoding)
-    except (LookupError, ValueError):
-        raise UsageError(f"There is no encoding {encoding!r}. Common ones are utf-8, utf-16 and cp1252.") from None
+    check_encoding(encoding)
     files = [File(Path(path), encoding) for path in paths]
     for file in files:
         if file.suffix in _PACKED:

@@ -83,6 +83,8 @@ class Packer:
                 self._matrix(name), self._bias(name), balances[key], follows_relu(self.config, name), self.target
             )
             yield from ((f"{name}.{part}", array) for part, array in parts)
+            if name.endswith(".logits"):
+                yield f"{name}.common", pad(self._common_row, WIDTH_UNIT)
         yield from self._tables()
         yield from self._positions()
 
@@ -90,12 +92,21 @@ class Packer:
     def _shapes(self) -> dict[str, tuple[int, ...]]:
         return shapes(self.config)
 
+    @cached_property
+    def _common_row(self) -> Floats:
+        """What int8 leaves out of each token's weights. It shifts all logits alike: in GPT-2, by more than they differ."""
+        if self.target.precision != "int8":
+            return np.zeros(self.config.d_model, np.float32)
+        return np.asarray(self.weights[f"{self.config.last.name}.logits.weight"].mean(0, np.float64), np.float32)
+
     def _matrix(self, name: str) -> Floats:
         weight = self.weights[f"{name}.weight"]
         if name.endswith((".query", ".key", ".value")):
             weight = self._pad_heads(name, weight.T).T
         elif name.endswith("attention.output"):
             weight = self._pad_heads(name, weight)
+        elif name.endswith(".logits"):
+            weight = weight - self._common_row
         return pad(weight, CHUNK if name.endswith(".logits") else WIDTH_UNIT, WIDTH_UNIT)
 
     def _bias(self, name: str) -> Floats:

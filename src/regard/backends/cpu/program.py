@@ -168,6 +168,7 @@ class Project(Struct):
     vocabulary: int
     table: Table  # the same weights, more exactly, to score the shortlist again
     table_scale: float
+    common: Floats  # the mean of the table's rows, which `linear` lacks in int8
     bias: Floats
     step: Step
     chunk: FloatBlocks  # scratch: [shares, rows, CHUNK]

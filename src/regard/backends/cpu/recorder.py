@@ -207,6 +207,7 @@ class Recorder:
             vocabulary=vocabulary,
             table=self.packed.get(f"{name}.table", ABSENT),
             table_scale=scale,
+            common=self.packed[f"{name}.common"],
             bias=linear.bias,
             step=self.step,
             chunk=space.array("chunk", self.shares, rows, CHUNK),

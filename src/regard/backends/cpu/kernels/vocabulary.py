@@ -91,14 +91,18 @@ def scan(op: Project, rows: int, first_chunk: int, stop_chunk: int, share: int) 
             summarise(op, row, chunk, share)
 
 
-@compiled
-def rescore(op: Project, row: int, token: int) -> float:
-    x, weights = op.linear.x.x[row], op.table[token]
-    even, odd = floats(0), floats(0)
+@inlined
+def exact_product(op: Project, row: int, weights: Floats) -> float:
+    x, even, odd = op.linear.x.x[row], floats(0), floats(0)
     for column in range(0, op.linear.x.width, 2 * LANES):
         even = fma(load(x, column), load(weights, column), even)
         odd = fma(load(x, column + LANES), load(weights, column + LANES), odd)
-    return float(np.float32(total(even + odd) * op.table_scale + op.bias[token]))
+    return float(total(even + odd) * op.table_scale)
+
+
+@compiled
+def rescore(op: Project, row: int, token: int) -> float:
+    return float(np.float32(exact_product(op, row, op.table[token]) + op.bias[token]))
 
 
 @compiled
@@ -123,6 +127,7 @@ def choose(op: Project, row: int) -> None:
             insert(ids, logits, size, op.shortlist[share, row, place], op.shortlist_logits[share, row, place])
 
     rough = log_sum_exp(op, row)
+    shift = exact_product(op, row, op.common) if INT8 else 0.0  # which the scan's logits lack
     unlisted, listed = 1.0, 0.0  # as shares of the rough sum
     clear(step.best[row], step.best_logits[row], wanted)
     for place in range(size):
@@ -133,10 +138,12 @@ def choose(op: Project, row: int) -> None:
             ceiling = op.maxima[row, token // CHUNK]
             unlisted -= largest(summand(floats(logit) - ceiling, wanted)) * math.exp(ceiling - rough)
             logit = rescore(op, row, token)
-            listed += math.exp(logit - rough)
+            listed += math.exp(logit - shift - rough)
         insert(step.best[row], step.best_logits[row], wanted, token, logit)
-    step.rest[row] = rough + math.log(max(unlisted, 0.0) + listed)
+    step.rest[row] = shift + rough + math.log(max(unlisted, 0.0) + listed)
 
     if INT8:
+        for token in range(op.vocabulary if step.extras[row] & ALL_LOGITS else 0):
+            step.logits[row, token] += shift
         for index in range(step.named_count[row]):
             step.named_logits[row, index] = rescore(op, row, step.named[row, index])
