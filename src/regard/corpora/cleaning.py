@@ -7,6 +7,7 @@ from regard.corpora.corpus import Pair
 LONGEST = 2000  # characters on a side
 RATIO, SLACK = 3, 25  # one side may be three times the other, and 25 letters more
 
+BLANK = "blank"
 EMPTY = "with an empty side"
 LOPSIDED = "with one side far longer than the other"
 TOO_LONG = f"longer than {LONGEST:,} characters"
@@ -22,9 +23,11 @@ def clean(pair: Pair) -> Pair:
     return _BREAKS.sub(" ", source), _BREAKS.sub(" ", target)
 
 
-def fault(pair: Pair) -> str | None:
+def fault(pair: Pair, plain: bool = False) -> str | None:
     """Why a cleaned pair is left out, if it is."""
     source, target = pair
+    if plain:
+        return None if source else BLANK
     if not source or not target:
         return EMPTY
     if len(source) > LONGEST or len(target) > LONGEST:

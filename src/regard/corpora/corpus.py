@@ -14,6 +14,7 @@ class Corpus:
     source: str | None
     to: str | None
     pairs: Callable[[], Iterator[Pair]]
+    plain: bool = False  # text with no translation, so every second side is empty
 
     def swapped(self) -> "Corpus":
         return Corpus(self.name, self.to, self.source, lambda: ((b, a) for a, b in self.pairs()))

@@ -20,7 +20,9 @@ from regard.errors import InputError, UsageError
 Files = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
 SAMPLE = 2000  # pairs whose text shows the languages
+LONGEST_TEXT = 1000  # characters: about as many tokens as a model is trained on at once
 
+_TABLES = {".csv", ".tmx", ".tsv"}
 _PACKED = {".7z", ".bz2", ".rar", ".tar", ".tgz", ".xz", ".zip", ".zst"}
 _FOREIGN = {".docx", ".json", ".jsonl", ".ods", ".parquet", ".pdf", ".xls", ".xlsx"}
 
@@ -29,13 +31,12 @@ def open_corpus(files: Files, source: str | None = None, to: str | None = None, 
     """Two aligned files, or one TSV, CSV or TMX file, each gzipped or not."""
     wanted = source or None, to or None
     source, to = (languages.known(language) if language else None for language in wanted)
-    opened = _open(files, encoding)
+    opened = _open_parallel(files, encoding)
     if len(opened) == 2:
         corpus = open_aligned(*opened)
     else:
         corpus = (open_tmx if opened[0].suffix in (".tmx", ".xml") else open_table)(opened[0], wanted)
-    if not any(a.strip() or b.strip() for a, b in corpus.pairs()):
-        raise InputError(f"There is no text in {corpus.name}.")
+    _check_for_text(corpus)
 
     if not (corpus.source and corpus.to):  # or else the reader has put them in order
         first, second = _guess(corpus, opened, wanted)
@@ -46,10 +47,36 @@ def open_corpus(files: Files, source: str | None = None, to: str | None = None, 
     return replace(corpus, source=source or first, to=to or second)
 
 
-def _open(given: Files, encoding: str) -> list[File]:
+def open_texts(files: Files, encoding: str = "utf-8") -> Corpus:
+    """One file, gzipped or not, with a text on each line. A long line becomes several texts."""
+    wrong = "--masked takes one file of plain text. Join your files into one, or leave it out to train a translator."
+    (file,) = _open(files, encoding, 1, wrong)
+    if file.suffix in _FOREIGN | _TABLES:
+        raise InputError(f"--masked takes plain text, not {file.suffix} files such as {file}. Save one text a line.")
+    corpus = Corpus(str(file), None, None, lambda: ((text, "") for text in file.lines(LONGEST_TEXT)), plain=True)
+    _check_for_text(corpus)
+    return corpus
+
+
+def _check_for_text(corpus: Corpus) -> None:
+    if not any(a.strip() or b.strip() for a, b in corpus.pairs()):
+        raise InputError(f"There is no text in {corpus.name}.")
+
+
+def _open_parallel(given: Files, encoding: str) -> list[File]:
+    files = _open(given, encoding, 2, "A corpus is two aligned files, or one TSV, CSV or TMX file.")
+    for file in files:
+        if file.suffix in _FOREIGN:
+            raise InputError(f"regard doesn't read {file.suffix} files such as {file}. Save it as TSV, CSV or TMX.")
+        if file.suffix in _TABLES and len(files) == 2:
+            raise UsageError(f"{file} is a corpus by itself. Give it alone, or give two plain files of aligned lines.")
+    return files
+
+
+def _open(given: Files, encoding: str, most: int, wrong_number: str) -> list[File]:
     paths = list(given) if isinstance(given, Sequence) and not isinstance(given, str) else [given]
-    if len(paths) not in (1, 2) or not all(isinstance(path, str | os.PathLike) for path in paths):
-        raise UsageError("A corpus is two aligned files, or one TSV, CSV or TMX file.")
+    if not 1 <= len(paths) <= most or not all(isinstance(path, str | os.PathLike) for path in paths):
+        raise UsageError(wrong_number)
     try:
         "".encode(encoding)
     except (LookupError, ValueError):
@@ -58,10 +85,6 @@ def _open(given: Files, encoding: str) -> list[File]:
     for file in files:
         if file.suffix in _PACKED:
             raise InputError(f"{file} is packed, and regard reads only gzip. Unpack it first.")
-        if file.suffix in _FOREIGN:
-            raise InputError(f"regard doesn't read {file.suffix} files such as {file}. Save it as TSV, CSV or TMX.")
-        if file.suffix in (".csv", ".tmx", ".tsv") and len(files) == 2:
-            raise UsageError(f"{file} is a corpus by itself. Give it alone, or give two plain files of aligned lines.")
     return files
 
 

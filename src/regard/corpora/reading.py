@@ -2,6 +2,7 @@
 
 import codecs
 import gzip
+import re
 import stat
 import zlib
 from collections.abc import Iterator
@@ -12,6 +13,8 @@ from regard.errors import InputError
 
 BLOCK_BYTES = 1 << 18
 LONGEST_LINE = 1_000_000  # characters
+
+_UP_TO_LAST_WORD = re.compile(r".+(?=\s)", re.DOTALL)
 
 
 class File:
@@ -56,16 +59,22 @@ class File:
             line += text.count("\n")
             yield text
 
-    def lines(self) -> Iterator[str]:
-        """Without endings or byte-order marks. A lone CR ends a line only where no LF does, as on old Macs."""
-        return chain.from_iterable(self._batches())
+    def lines(self, most: int | None = None) -> Iterator[str]:
+        """Without endings or byte-order marks. A lone CR ends a line only where no LF does, as on old Macs.
 
-    def _batches(self) -> Iterator[list[str]]:
+        With `most`, a line of any length will do, and comes in pieces of at most so many characters.
+        """
+        return chain.from_iterable(self._batches(most))
+
+    def _batches(self, most: int | None) -> Iterator[list[str]]:
         ending, unfinished, done = "", "", 0
         for text in self.texts():
             ending = ending or ("\r" if "\r" in text and "\n" not in text else "\n")
             text = unfinished + text
-            *lines, unfinished = parts = text.split(ending)
+            parts = text.split(ending)
+            if most:
+                parts = [piece for part in parts for piece in _cut(part, most)]
+            *lines, unfinished = parts
             if max(map(len, parts)) > LONGEST_LINE:  # only the first can be: it alone spans blocks
                 raise InputError(
                     f"{self} has over {LONGEST_LINE:,} characters in line {done + 1:,}. Put one sentence on each line."
@@ -81,10 +90,19 @@ class File:
         except OSError as error:
             raise InputError(f"Can't read {self}: {error.strerror}. Check the path.") from error
         if stat.S_ISDIR(status.st_mode):
-            raise InputError(f"{self} is a folder. Name two aligned files, or one TSV, CSV or TMX file.")
+            raise InputError(f"{self} is a folder. Name the corpus's own file or files.")
         if not stat.S_ISREG(status.st_mode):
             raise InputError(f"{self} is a pipe or a device, and a corpus is read more than once. Save it as a file.")
         return status.st_size, status.st_mtime_ns
+
+
+def _cut(line: str, most: int) -> Iterator[str]:
+    """Between words, unless that would leave a piece less than half full."""
+    start = 0
+    while len(line) - start > most:
+        words = _UP_TO_LAST_WORD.match(line, start + most // 2, start + most + 1)
+        yield line[start : (start := words.end() if words else start + most)]
+    yield line[start:]
 
 
 def _bare(line: str) -> str:

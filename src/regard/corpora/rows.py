@@ -66,7 +66,8 @@ def _separator(file: File, sample: list[str]) -> str:
     if not fits[best][0]:
         raise InputError(
             f"{file} has no {'commas, semicolons or tabs' if others else 'tabs'} between sentences and translations. "
-            "Give two aligned files, or one TSV, CSV or TMX file, named .tsv, .csv or .tmx."
+            "Give two aligned files, or one TSV, CSV or TMX file, named .tsv, .csv or .tmx. "
+            "To train a BERT on plain text, add --masked."
         )
     if others and fits[best] == fits[others[0]]:
         raise InputError(

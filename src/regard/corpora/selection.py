@@ -51,7 +51,8 @@ def select(corpus: Corpus, valid: Corpus | None = None) -> Selection:
         validation = list(_read(checked.corpus, _spread(checked.usable, MOST_VALIDATION)))
         overlaps = 2 * int(held.sum()) > int(kept.sum())
         if not overlaps:
-            survey.left_out["with a source that is in the validation set"] = int(held.sum())
+            which = "also" if corpus.plain else "with a source that is"
+            survey.left_out[f"{which} in the validation set"] = int(held.sum())
     if not overlaps:
         kept = kept & ~held
 
@@ -69,7 +70,7 @@ class _Survey:
         self.left_out: Counter[str] = Counter()
         sources, pairs, lengths = bytearray(), bytearray(), array("H")
         for pair in map(clean, corpus.pairs()):
-            if reason := fault(pair):
+            if reason := fault(pair, corpus.plain):
                 self.left_out[reason] += 1
                 pair = "", ""
             sources += source_key(pair[0])
