@@ -23,7 +23,20 @@ from regard.parameters import Weights, shapes
 if TYPE_CHECKING:
     import tokenizers
 
+START, MASK = "<s>", "<mask>"  # a new encoder's vocabulary has these too
+
 _BEAM, _POSITIONS = 5, 512
+_OWN_TOKENIZER = {
+    "tokenizer_class": "PreTrainedTokenizerFast",  # a family's own class would overrule tokenizer.json
+    "bos_token": PAD,
+    "pad_token": PAD,
+    "eos_token": END,
+    "unk_token": UNKNOWN,
+    "split_special_tokens": True,
+    "clean_up_tokenization_spaces": False,
+    "model_input_names": ["input_ids", "attention_mask"],
+    "model_max_length": _POSITIONS,
+}
 _TOKEN_LISTS = {ADDED_TOKENS, "special_tokens_map.json"}
 _LEAST_LENGTHS = ("min_length", "min_new_tokens")  # a summariser's would make every short translation run on
 
@@ -47,30 +60,31 @@ def describe_new(
     generation: Json = tokens | {"num_beams": _BEAM, "length_penalty": length_penalty, "max_length": _POSITIONS}
     generation["bad_words_ids"] = [[ids[UNKNOWN]], [ids[PAD]]]
 
-    tokenizer_options = {
-        "tokenizer_class": "PreTrainedTokenizerFast",  # a family's own class would overrule tokenizer.json
-        "bos_token": PAD,
-        "pad_token": PAD,
-        "eos_token": END,
-        "unk_token": UNKNOWN,
-        "split_special_tokens": True,
-        "clean_up_tokenization_spaces": False,
-        "model_input_names": ["input_ids", "attention_mask"],
-        "model_max_length": _POSITIONS,
-    }
-    tokenizer_options |= recorded_pair(_code(source), _code(to))
+    tokenizer_options = _OWN_TOKENIZER | recorded_pair(_code(source), _code(to))
     described = {CONFIG: options, GENERATION_CONFIG: generation, TOKENIZER_CONFIG: tokenizer_options}
+    _write(folder, {TOKENIZER_JSON: tokenizer.to_str().encode()}, described)
+
+
+def describe_new_encoder(
+    folder: Path, shape: Shape, tokenizer: "tokenizers.Tokenizer", positions: int, dropout: float
+) -> None:
+    """Writes all but the weights of a BERT with its head, for a tokenizer from `learn_masking_vocabulary`."""
+    ids, family = tokenizer.get_vocab(), family_named("bert")
+    assert family.describe
+    options = family.defaults | family.describe(shape, dropout) | {"max_position_embeddings": positions}
+    options |= {"model_type": "bert", "architectures": [family.masked_model], "dtype": "float32"}
+    options |= {"vocab_size": len(ids), "pad_token_id": ids[PAD]}
+
+    tokens = {"bos_token": START, "cls_token": START, "sep_token": END, "mask_token": MASK}
+    tokenizer_options = _OWN_TOKENIZER | tokens | {"split_special_tokens": False, "model_max_length": positions}
+    described = {CONFIG: options, TOKENIZER_CONFIG: tokenizer_options}
     _write(folder, {TOKENIZER_JSON: tokenizer.to_str().encode()}, described)
 
 
 def describe_tuned(folder: Path, base: Checkpoint, source: str | None, to: str | None) -> None:
     """Writes all but the weights of a copy of `base`, whose usual pair is this one."""
     source, to, changes = _tuned_pair(base, source, to)
-    options = base.folder.json(CONFIG) | changes | {"dtype": "float32"}
-    options.pop("_name_or_path", None)  # it may be a path on this machine, and folders get published
-    if "torch_dtype" in options:  # its name before transformers 5
-        options["torch_dtype"] = "float32"
-    described = {CONFIG: options}
+    described = {CONFIG: _tuned_options(base) | changes}
     if base.folder.has(GENERATION_CONFIG):
         described[GENERATION_CONFIG] = base.folder.json(GENERATION_CONFIG)
     for content in described.values():
@@ -78,16 +92,19 @@ def describe_tuned(folder: Path, base: Checkpoint, source: str | None, to: str |
             content.pop(key, None)
     tokenizer_options = base.folder.optional_json(TOKENIZER_CONFIG)
     described[TOKENIZER_CONFIG] = tokenizer_options | base_languages(tokenizer_options) | recorded_pair(source, to)
+    _write(folder, _tokenizer_files(base), described)
 
-    copies = {}
-    for file in filter(base.folder.has, _TOKEN_LISTS.union(*base.family.tokenizer_files)):
-        with base.folder.reading(file) as path:
-            copies[file] = path.read_bytes()
-    _write(folder, copies, described)
+
+def describe_tuned_encoder(folder: Path, base: Checkpoint) -> None:
+    """Writes all but the weights of a copy of `base` that has a masked-word head, whether or not `base` has."""
+    options = _tuned_options(base) | {"architectures": [base.family.masked_model]}
+    tokenizer_options = base.folder.optional_json(TOKENIZER_CONFIG)
+    tokenizer_options.pop("name_or_path", None)
+    _write(folder, _tokenizer_files(base), {CONFIG: options, TOKENIZER_CONFIG: tokenizer_options})
 
 
 def description_files() -> set[str]:
-    """All that `describe_new` and `describe_tuned` may write."""
+    """All that the `describe` functions may write."""
     tokenizers = (files for name in family_names() for files in family_named(name).tokenizer_files)
     return {CONFIG, GENERATION_CONFIG, TOKENIZER_CONFIG, *_TOKEN_LISTS}.union(*tokenizers)
 
@@ -112,6 +129,22 @@ def write_weights(checkpoint: Checkpoint, weights: Weights) -> None:
         tensors[key] = np.ascontiguousarray(values, np.float32)
     with replacing(checkpoint.path / SAFETENSORS) as file:
         file.write(safetensors.numpy.save(tensors, metadata={"format": "pt"}))
+
+
+def _tuned_options(base: Checkpoint) -> Json:
+    options = base.folder.json(CONFIG) | {"dtype": "float32"}
+    options.pop("_name_or_path", None)  # it may be a path on this machine, and folders get published
+    if "torch_dtype" in options:  # its name before transformers 5
+        options["torch_dtype"] = "float32"
+    return options
+
+
+def _tokenizer_files(base: Checkpoint) -> dict[str, bytes]:
+    copies = {}
+    for file in filter(base.folder.has, _TOKEN_LISTS.union(*base.family.tokenizer_files)):
+        with base.folder.reading(file) as path:
+            copies[file] = path.read_bytes()
+    return copies
 
 
 def _tuned_pair(base: Checkpoint, source: str | None, to: str | None) -> tuple[str, str, Json]:

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from regard.checkpoints.family import Family, activation, head_width, require
+from regard.checkpoints.family import Family, Shape, activation, head_width, require
 from regard.checkpoints.folder import Json
 from regard.checkpoints.plain_vocabularies import WORD_PIECES
 from regard.checkpoints.tensors import StoredTensor
@@ -71,6 +71,17 @@ def _standardise(stored: dict[str, StoredTensor]) -> dict[str, StoredTensor]:
     return stored
 
 
+def _describe(shape: Shape, dropout: float) -> Json:
+    return {
+        "hidden_size": shape.d_model,
+        "intermediate_size": shape.d_ff,
+        "num_attention_heads": shape.heads,
+        "num_hidden_layers": shape.encoder_layers,
+        "hidden_dropout_prob": dropout,
+        "attention_probs_dropout_prob": 0.0,
+    }
+
+
 FAMILY = Family(
     defaults={
         "vocab_size": 30522,
@@ -100,4 +111,5 @@ FAMILY = Family(
     masked_model="BertForMaskedLM",
     tokenizer_files=((TOKENIZER_JSON,), WORD_PIECES),
     tokenizer=partial(read_tokenizer, "Bert"),
+    describe=_describe,
 )
