@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from regard.backends.pytorch.ops import IGNORED
 from regard.config import Config, Stack
-from regard.training.batches import ROUND, Shards, Spelling, split
+from regard.training.batches import ROUND, PairShards, Spelling, split
 from regard.training.optimiser import Optimiser, orthogonalised
 from regard.training.parameters import Fresh, Parameters
 from regard.training.recipe import Noise, Schedule, Updates
@@ -28,7 +28,7 @@ def apart(ids, lengths):
 def test_an_epoch_has_each_pair_once_and_the_decoder_reads_one_token_behind(pairs):
     ids = np.array([token for pair in pairs for side in pair for token in side])
     tokens = Tokens(ids, np.array([list(map(len, pair)) for pair in pairs], np.uint16))
-    shards = Shards(tokens, 16, Spelling(START), Noise(), seed=1)
+    shards = PairShards(tokens, 16, Spelling(START), Noise(), seed=1)
     for epoch in (2, 0):
         seen = []
         for number in range(epoch * shards.per_epoch, (epoch + 1) * shards.per_epoch):

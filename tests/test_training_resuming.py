@@ -282,7 +282,7 @@ def test_the_stored_format(unbroken, halfway):
     state = torch.load(halfway / CHECKPOINT, weights_only=True)
     for stored, keys in [
         (run, "format identity recipe result"),
-        (run["identity"], "model minutes steps size recipe seed batch dropout corpus languages"),
+        (run["identity"], "model minutes steps size recipe seed batch dropout masked corpus languages"),
         (run["recipe"], "design budget batch shards noise updates schedule"),
         (run["recipe"]["design"], "family shape vocabulary length_penalty"),
         (run["recipe"]["design"]["shape"], "d_model d_ff heads encoder_layers decoder_layers"),

@@ -18,6 +18,7 @@ from regard.cli import options
 from regard.cli.writing import json_line, show_notices
 
 TABLES = (".csv", ".tmx", ".tsv", ".xml")  # each is a corpus by itself
+FIGURES = {"bleu": "BLEU {:.2f}", "chrf": "chrF {:.2f}", "loss": "loss {:.3f}", "accuracy": "accuracy {:.1f}%"}
 PATIENCE = 10  # seconds for the first process on a machine to report a failure; torchrun then ends the others
 
 
@@ -45,9 +46,14 @@ def _is_table(file: str) -> bool:
 
 def train(
     files: Annotated[
-        list[Path], Argument(metavar="FILE [FILE]", help="Two files of aligned lines, or one TSV, CSV or TMX file.")
+        list[Path],
+        Argument(
+            metavar="FILE [FILE]",
+            help="Two files of aligned lines, or one TSV, CSV or TMX file. With --masked, one file of plain text.",
+        ),
     ],
     output: Annotated[Path, Option("--output", "-o", metavar="FOLDER", help="Where the model goes.")],
+    masked: Annotated[bool, Option("--masked", help="Train an encoder to predict masked words, as BERT was.")] = False,
     model: Annotated[
         str | None, Option("--model", "-m", metavar="MODEL", help=f"Fine-tune this. {options.MODEL_HELP}")
     ] = None,
@@ -76,17 +82,19 @@ def train(
     json: Annotated[bool, Option("--json", help="Write the result as a JSON object.")] = False,
     quiet: options.Quiet = False,
 ) -> None:
-    """Train a translator, or fine-tune one. The same command resumes a run that was stopped.
+    """Train a translator or a BERT, or fine-tune one. The same command resumes a run that was stopped.
 
     \b
     regard train train.en train.de -o my-model --minutes 20
     regard train memory.tmx --from en --to de -m google-t5/t5-small -o tuned
+    regard train corpus.txt --masked -o my-bert
     """
     show_notices(quiet)
     with _one_voice():
         done = regard.train(
             files,
             output,
+            masked=masked,
             model=model,
             source=language,
             to=to,
@@ -110,8 +118,12 @@ def train(
     if json:
         print(end=json_line(asdict(done) | {"output": str(output)}))
     elif done.after:
-        was = f" (before: BLEU {done.before.bleu:.2f}, chrF {done.before.chrf:.2f})" if done.before else ""
-        print(f"Validation: BLEU {done.after.bleu:.2f}, chrF {done.after.chrf:.2f}{was}")
+        was = f" (before: {_figures(asdict(done.before))})" if done.before else ""
+        print(f"Validation: {_figures(asdict(done.after))}{was}")
+
+
+def _figures(scores: dict[str, Any]) -> str:
+    return ", ".join(form.format(scores[key]) for key, form in FIGURES.items() if key in scores)
 
 
 def _is_first(rank: str) -> bool:

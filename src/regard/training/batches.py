@@ -5,14 +5,17 @@ Sentences are packed, so they need no sorting by length, and every batch is a fa
 """
 
 import threading
-from collections.abc import Iterator
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
-from regard.backends.pytorch.ops import IGNORED
+from regard.backends.pytorch.ops import IGNORED, Packed
+from regard.model import Transformer
 from regard.training.recipe import Noise
 from regard.training.tokens import LONGEST, Ints, Sentences, Tokens
 
@@ -20,11 +23,34 @@ ROUND = 32  # PyTorch compiles a matrix product for each new shape, so the numbe
 SPLIT_TARGETS_UNTIL = 0.8  # of the run; the decoder then settles on one way to spell each word
 
 
-class Shard(NamedTuple):
+class Shard(Protocol):
+    """All that the learner knows of an objective."""
+
+    @property
+    def labels(self) -> Ints: ...
+    @property
+    def seed(self) -> int: ...
+    @property
+    def tokens(self) -> int:
+        """How many count toward the run's speed."""
+
+    def states(self, model: Transformer[Tensor, Packed], device: torch.device) -> Tensor:
+        """One row for each label, from which the logits should predict it."""
+
+
+class PairShard(NamedTuple):
     source: Sentences
     target: Sentences  # what the decoder reads
     labels: Ints  # what it should write
     seed: int
+
+    @property
+    def tokens(self) -> int:
+        return int((self.labels != IGNORED).sum())
+
+    def states(self, model: Transformer[Tensor, Packed], device: torch.device) -> Tensor:
+        source, target = Packed.of(*self.source, device), Packed.of(*self.target, device)
+        return model.decode(target, source, model.encode(source))
 
 
 @dataclass(frozen=True)
@@ -36,19 +62,43 @@ class Spelling:
     halves: NDArray[np.int32] | None = None
 
 
-class Shards:
-    def __init__(self, tokens: Tokens, size: int, spelling: Spelling, noise: Noise, seed: int) -> None:
+class Shards(ABC):
+    """Deals out the corpus, in another order for each epoch."""
+
+    def __init__(self, tokens: Tokens, size: int, seed: int) -> None:
         """A shard has about `size` tokens on each side."""
-        self._tokens, self._spelling, self._noise, self._seed = tokens, spelling, noise, seed
-        self.per_epoch = max(1, round(int(tokens.lengths.sum()) / (2 * size)))
+        self._tokens, self._seed = tokens, seed
+        self.per_epoch = max(1, round(int(tokens.lengths.sum()) / (tokens.lengths.shape[1] * size)))
         self._epoch, self._parts, self._lock = -1, list[Ints](), threading.Lock()
 
-    def __iter__(self) -> Iterator[Shard]:
-        return (self.make(number, 1) for number in range(self.per_epoch if len(self._tokens) else 0))
+    def first(self, count: int) -> list[Shard]:
+        return [self.make(number, 1) for number in range(count if len(self._tokens) else 0)]
 
     def make(self, number: int, progress: float) -> Shard:
-        noise, spelling, chance = self._noise, self._spelling, np.random.default_rng([self._seed, 1, number])
-        pairs = self._pairs(*divmod(number, self.per_epoch))
+        chance = np.random.default_rng([self._seed, 1, number])
+        return self._shard(self._dealt(*divmod(number, self.per_epoch)), chance, progress)
+
+    @abstractmethod
+    def _shard(self, numbers: Ints, chance: np.random.Generator, progress: float, /) -> Shard:
+        """Of the pairs or texts with these numbers."""
+
+    def _dealt(self, epoch: int, index: int) -> Ints:
+        with self._lock:
+            if epoch != self._epoch:
+                order = np.random.default_rng([self._seed, 0, epoch]).permutation(len(self._tokens))
+                ends = self._tokens.lengths.sum(1, dtype=np.int64)[order].cumsum()
+                cuts = ends.searchsorted(np.arange(1, self.per_epoch) * (ends[-1] / self.per_epoch), "right")
+                self._epoch, self._parts = epoch, np.split(order, cuts)
+            return self._parts[index]
+
+
+class PairShards(Shards):
+    def __init__(self, tokens: Tokens, size: int, spelling: Spelling, noise: Noise, seed: int) -> None:
+        super().__init__(tokens, size, seed)
+        self._spelling, self._noise = spelling, noise
+
+    def _shard(self, pairs: Ints, chance: np.random.Generator, progress: float) -> PairShard:
+        noise, spelling = self._noise, self._spelling
         sides = (chance.random(len(pairs)) < (0.5 if progress < noise.both_ways_until else 0)).astype(np.int64)
         source, target = self._tokens.take(pairs, sides), self._tokens.take(pairs, 1 - sides)
         if spelling.halves is not None:
@@ -64,16 +114,7 @@ class Shards:
             return Sentences(np.where(chance.random(len(ids)) < share, spelling.blank, ids), lengths)
 
         source, target = hidden(source, noise.hide_source), hidden(target, noise.hide_target)
-        return Shard(source, target, labels, int(chance.integers(1 << 63)))
-
-    def _pairs(self, epoch: int, index: int) -> Ints:
-        with self._lock:
-            if epoch != self._epoch:
-                order = np.random.default_rng([self._seed, 0, epoch]).permutation(len(self._tokens))
-                ends = self._tokens.lengths.sum(1, dtype=np.int64)[order].cumsum()
-                cuts = ends.searchsorted(np.arange(1, self.per_epoch) * (ends[-1] / self.per_epoch), "right")
-                self._epoch, self._parts = epoch, np.split(order, cuts)
-            return self._parts[index]
+        return PairShard(source, target, labels, int(chance.integers(1 << 63)))
 
 
 def split(sentences: Sentences, halves: NDArray[np.int32], share: float, chance: np.random.Generator) -> Sentences:

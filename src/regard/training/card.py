@@ -4,10 +4,11 @@ import json
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from regard.checkpoints import languages
 from regard.checkpoints.folder import Json
-from regard.training.display import clock_time
+from regard.training.display import SCORES, clock_time
 from regard.training.store import write
 
 CARD, SPARE_CARD, CURVES = "README.md", "MODEL_CARD.md", "curves.svg"
@@ -16,37 +17,76 @@ WIDTH, HEIGHT, MARGIN = 360, 240, 40
 COLOURS = ("#2f6fde", "#d9730d")
 
 
+class Wording(NamedTuple):
+    """What differs between the objectives' cards."""
+
+    title: str  # where no languages are known
+    pipeline: str
+    command: str
+    loader: str
+    scored: str
+    columns: dict[str, str]  # of a verdict
+
+
+TRANSLATION = Wording(
+    title="A translator",
+    pipeline="translation",
+    command='regard translate -m THIS_FOLDER "Some text."',
+    loader="AutoModelForSeq2SeqLM",
+    scored="The curves' scores are of greedy search, on part of the validation set.",
+    columns={"bleu": "BLEU", "chrf": "chrF"},
+)
+MASKED = Wording(
+    title="A masked language model",
+    pipeline="fill-mask",
+    command='regard fill -m THIS_FOLDER "Some [MASK] text."',
+    loader="AutoModelForMaskedLM",
+    scored="Validation predicts the same chosen tokens each time, and accuracy is the percentage that it gets right.",
+    columns={"loss": "loss", "accuracy": "accuracy"},
+)
+
+
 def write_card(
-    folder: Path, codes: Sequence[str | None], summary: Sequence[str], result: Json, history: Sequence[Json]
+    folder: Path,
+    codes: Sequence[str | None],
+    summary: Sequence[str],
+    result: Json,
+    history: Sequence[Json],
+    masked: bool = False,
 ) -> None:
-    pair = [code for code in codes if code]
-    title = " to ".join(map(languages.english_name, pair)) if len(pair) == 2 else "A translator"
+    pair, wording = [code for code in codes if code], MASKED if masked else TRANSLATION
+    title = " to ".join(map(languages.english_name, pair)) if len(pair) == 2 else wording.title
     lines = [
         "---",
         "library_name: transformers",
-        "pipeline_tag: translation",
+        f"pipeline_tag: {wording.pipeline}",
         f"language: {json.dumps(pair)}",
         "---",
         f"# {_text(title)}\n",
         f"{BYLINE} {result['steps']:,} steps, in {clock_time(result['seconds'])}.\n",
         *(f"- {_text(line)}" for line in summary),
         "\n## Use\n",
-        '```sh\nregard translate -m THIS_FOLDER "Some text."\n```\n',
-        "`AutoModelForSeq2SeqLM` and `AutoTokenizer` in `transformers` load the folder as it is.",
+        f"```sh\n{wording.command}\n```\n",
+        f"`{wording.loader}` and `AutoTokenizer` in `transformers` load the folder as it is.",
         "Expect it to do well only on text like its corpus.\n",
         "## Training\n",
         f"![Loss and validation scores by step]({CURVES})\n",
-        "The curves' scores are of greedy search, on part of the validation set. `metrics.jsonl` has the figures.",
+        f"{wording.scored} `metrics.jsonl` has the figures.",
     ]
     if after := result["after"]:
-        verdicts = {"before fine-tuning": result["before"], "this model": after}
-        lines += ["\n## Validation\n", "| | BLEU | chrF |", "|---|---|---|"]
-        lines += [f"| {name} | {it['bleu']:.2f} | {it['chrf']:.2f} |" for name, it in verdicts.items() if it]
+        verdicts, columns = {"before fine-tuning": result["before"], "this model": after}, wording.columns
+        lines += ["\n## Validation\n", f"| | {' | '.join(columns.values())} |", "|---|---|---|"]
+        lines += [_row(name, *(f"{it[key]:.2f}" for key in columns)) for name, it in verdicts.items() if it]
+    if after and not masked:
         lines += [f"\nBLEU: `{after['bleu_signature']}`. chrF: `{after['chrf_signature']}`.\n"]
         lines += ["| source | translation | reference |", "|---|---|---|"]
-        lines += [f"| {' | '.join(map(_text, sample))} |" for sample in after["samples"]]
-    write(folder / CURVES, _curves(history))
+        lines += [_row(*sample) for sample in after["samples"]]
+    write(folder / CURVES, _curves(history, {key: SCORES[key] for key in wording.columns if key in SCORES}))
     write(_place(folder), "\n".join(lines) + "\n")
+
+
+def _row(*cells: str) -> str:
+    return f"| {' | '.join(map(_text, cells))} |"
 
 
 def _place(folder: Path) -> Path:
@@ -62,8 +102,8 @@ def _text(text: str) -> str:
     return re.sub(r"(?i):(?=\S)|@|(?<=www)\.", r"<span>\g<0></span>", text)  # an escape doesn't stop bare links
 
 
-def _curves(history: Sequence[Json]) -> str:
-    panels = [{"loss": "training loss", "valid_loss": "validation loss"}, {"bleu": "BLEU", "chrf": "chrF"}]
+def _curves(history: Sequence[Json], scores: dict[str, str]) -> str:
+    panels = [{"loss": "training loss", "valid_loss": "validation loss"}, scores]
     drawn = [f'<g transform="translate({WIDTH * at})">{_panel(history, each)}</g>' for at, each in enumerate(panels)]
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{2 * WIDTH}" height="{HEIGHT}" font-family="sans-serif" '
@@ -85,7 +125,7 @@ def _panel(history: Sequence[Json], labels: dict[str, str]) -> str:
         left, y = place(0, value)
         parts += [f'<path d="M{left} {y}H{right}" stroke="#ddd"/>']
         parts += [f'<text x="{left - 6}" y="{y + 4}" text-anchor="end">{value}</text>']
-    for index, ((key, points), colour) in enumerate(zip(series.items(), COLOURS, strict=True)):
+    for index, ((key, points), colour) in enumerate(zip(series.items(), COLOURS, strict=False)):
         path = " ".join("{},{}".format(*place(*point)) for point in points[:1] + points)
         parts += [f'<polyline points="{path}" fill="none" stroke="{colour}" stroke-width="2" stroke-linecap="round"/>']
         parts += [f'<text x="{MARGIN + 110 * index}" y="{MARGIN - 14}" fill="{colour}">{labels[key]}</text>']

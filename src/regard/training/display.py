@@ -8,6 +8,8 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
 from regard.checkpoints.folder import Json
 
+SCORES = {"bleu": "BLEU", "chrf": "chrF", "accuracy": "accuracy"}  # a record has those of its objective, from 0 to 100
+
 
 class Display:
     def __init__(self, quiet: bool) -> None:
@@ -33,12 +35,11 @@ class Display:
         self._bar.update(self._task, completed=progress, description=status)
 
     def record(self, record: Json, left: float) -> None:
-        if "bleu" in record:
-            self._score = f"  BLEU {record['bleu']:.1f}"
+        if scores := [f"{name} {record[key]:4.1f}" for key, name in SCORES.items() if key in record]:
+            self._score = f"  {scores[0]}"
             self.say(
                 f"step {record['step']:>7,}  loss {record['loss']:5.2f}  validation: loss {record['valid_loss']:5.2f}, "
-                f"BLEU {record['bleu']:4.1f}, chrF {record['chrf']:4.1f}  "
-                f"{record['tokens_per_second']:,.0f} tokens/s  {clock_time(left)} left"
+                f"{', '.join(scores)}  {record['tokens_per_second']:,.0f} tokens/s  {clock_time(left)} left"
             )
 
 

@@ -1,21 +1,17 @@
-"""Decides which weights become the model: the latest average, unless an earlier one translated clearly better."""
+"""Decides which weights become the model: the latest average, unless an earlier one validated clearly better."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
 from torch import Tensor
 
 from regard.checkpoints.folder import Json
 from regard.checkpoints.saving import write_weights
-from regard.corpora import Pair
 from regard.training.clock import Clock
 from regard.training.learner import Learner
 from regard.training.preparation import Material
 from regard.training.recipe import Recipe
-from regard.training.validation import QUICK_PAIRS, judge
 
-NOISE = 25  # chrF, on one pair; it shrinks with the root of their number
 LEAST_STEPS_APART = 50
 MOST_TIME = 0.08  # the share of a timed run that goes to validation
 
@@ -23,7 +19,7 @@ MOST_TIME = 0.08  # the share of a timed run that goes to validation
 @dataclass
 class Standing:
     before: Json | None = None  # the verdict on a model that is fine-tuned, as it came
-    best: float = 0  # chrF
+    best: float = -math.inf  # the judge's merit
     kept_step: int = 0
     judged_step: int = 0
     seconds: float = 0  # spent on validation
@@ -32,17 +28,17 @@ class Standing:
 
 
 class Keeper:
-    def __init__(self, material: Material, recipe: Recipe, learner: Learner, clock: Clock, threads: int) -> None:
+    def __init__(self, material: Material, recipe: Recipe, learner: Learner, clock: Clock) -> None:
         self._material, self._recipe, self._learner = material, recipe, learner
-        self._clock, self._threads = clock, threads
+        self._clock, self._judge = clock, material.judge
         self._kept: Tensor | None = None
         self.standing = Standing()
 
     def begin(self) -> None:
         """A model that is fine-tuned is the first to beat."""
-        if self._recipe.design is None and self._material.validation:
+        if self._recipe.design is None and self._judge:
             start = self._clock.seconds
-            self.standing.before = self._judge(self._learner.average, self._material.validation, None)
+            self.standing.before = self._judge.verdict(self._learner, self._learner.average)
             self.standing.verdict_seconds = self._clock.seconds - start
             self._validate(0)
 
@@ -59,7 +55,7 @@ class Keeper:
         assert self._kept is not None
         if not self._improving:  # Ctrl-C may have written others since
             self._write(self._kept)
-        return self._judge(self._kept, self._material.validation, None) if self._material.validation else None
+        return self._judge.verdict(self._learner, self._kept) if self._judge else None
 
     def write_best_so_far(self) -> None:
         self._write(self._learner.average if self._improving or self._kept is None else self._kept)
@@ -80,10 +76,11 @@ class Keeper:
         return self.standing.kept_step == self.standing.judged_step
 
     def _validate(self, step: int) -> Json:
-        standing, pairs, start = self.standing, self._material.quick_pairs, self._clock.seconds
-        figures = self._figures() if pairs else {}
-        standing.best = max(standing.best, figures.get("chrf", 0))
-        if not pairs or figures["chrf"] >= standing.best - NOISE / math.sqrt(len(pairs)):
+        standing, judge, start = self.standing, self._judge, self._clock.seconds
+        figures = judge.figures(self._learner) if judge else {}
+        merit = judge.merit(figures) if judge else 0
+        standing.best = max(standing.best, merit)
+        if not judge or merit >= standing.best - judge.noise:
             self._kept, standing.kept_step = self._learner.average.clone(), step
             self._write(self._kept)
 
@@ -92,19 +89,11 @@ class Keeper:
         self._reserve_time()
         return figures
 
-    def _figures(self) -> Json:
-        verdict = self._judge(self._learner.average, self._material.quick_pairs, 1)
-        loss = self._learner.measure(self._material.quick_shards)
-        return {"valid_loss": loss.mean, "bleu": verdict["bleu"], "chrf": verdict["chrf"]}
-
     def _reserve_time(self) -> None:
         """The last step is followed by one more validation, the verdict and the model card."""
         validation = self.standing.last_seconds
-        verdict = self.standing.verdict_seconds or validation * max(len(self._material.validation) / QUICK_PAIRS, 1)
+        verdict = self.standing.verdict_seconds or validation * (self._judge.verdict_cost if self._judge else 1)
         self._clock.closing = validation + verdict + 0.5
-
-    def _judge(self, flat: Tensor, pairs: Sequence[Pair], beam: int | None) -> Json:
-        return judge(self._material.checkpoint, self._learner.parameters.named(flat), pairs, self._threads, beam)
 
     def _write(self, flat: Tensor) -> None:
         write_weights(self._material.checkpoint, self._learner.parameters.named(flat))

@@ -13,12 +13,13 @@ import torch
 from torch import Tensor
 
 from regard.backends.pytorch import fused
-from regard.backends.pytorch.ops import IGNORED, Packed, Torch
+from regard.backends.pytorch.ops import IGNORED, Torch
+from regard.checkpoints.weights import LOGIT_BIAS
 from regard.config import Config
 from regard.model import Transformer
 from regard.training.batches import ROUND, Shard
 from regard.training.optimiser import Optimiser
-from regard.training.parameters import Block, Parameters
+from regard.training.parameters import Block, Parameters, follows_states
 from regard.training.recipe import Recipe
 from regard.training.team import Team
 
@@ -28,14 +29,16 @@ LEAST_ROWS = 256  # fewer would spend their time reading the vocabulary's table
 
 class Loss(NamedTuple):
     total: float = 0  # the labels' negative log-probability
-    tokens: int = 0
+    labels: int = 0
+    tokens: int = 0  # that count toward the speed
+    correct: int = 0  # labels that were the likeliest token; counted only in validation
 
     def plus(self, other: "Loss") -> "Loss":
-        return Loss(self.total + other.total, self.tokens + other.tokens)
+        return _total([self, other])
 
     @property
     def mean(self) -> float:
-        return self.total / max(self.tokens, 1)
+        return self.total / max(self.labels, 1)
 
 
 class Learner:
@@ -47,6 +50,10 @@ class Learner:
         self._backend = fused.Fused if team.device.type == "cpu" and fused.fits(config) else Torch
         if self._backend is fused.Fused:
             fused.kernels(team.dtype)
+
+        self._body = [name for name in parameters.leaves if not follows_states(name)]
+        # In `transformers`, a translator's bias on the logits is a constant.
+        self._top = [name for name in parameters.leaves if follows_states(name) and name != LOGIT_BIAS]
 
         workers = max(1, min(team.workers, recipe.shards // team.size))
         self._pool = ThreadPoolExecutor(workers, "regard-train", team.prepare_worker, (workers,))
@@ -94,10 +101,10 @@ class Learner:
         list(self._pool.map(update, self.parameters.blocks))
         return loss
 
-    def measure(self, shards: Iterable[Shard]) -> Loss:
-        """The loss of the averaged weights, with no dropout."""
-        parameters, average = self.parameters, self.average
-        weights = {name: parameters.view(average, name).to(leaf.dtype) for name, leaf in parameters.leaves.items()}
+    def measure(self, shards: Iterable[Shard], flat: Tensor) -> Loss:
+        """The loss of these weights, with no dropout."""
+        parameters = self.parameters
+        weights = {name: parameters.view(flat, name).to(leaf.dtype) for name, leaf in parameters.leaves.items()}
         ops = self._backend(self._config, weights, self._team.dtype)
         return _total(self._pool.map(partial(self._run, ops, None), shards))
 
@@ -113,29 +120,27 @@ class Learner:
     def _run(self, ops: Torch, sums: dict[str, Tensor] | None, shard: Shard) -> Loss:
         """Adds the gradients to `sums`, if given."""
         model, device = Transformer(self._config, ops), self._team.device
-        source, target = Packed.of(*shard.source, device), Packed.of(*shard.target, device)
-        states = model.decode(target, source, model.encode(source))
-        labels = torch.as_tensor(shard.labels, device=device)
+        states, labels = shard.states(model, device), torch.as_tensor(shard.labels, device=device)
 
         # The logits are never all in memory: each chunk goes forward and back at once.
         chunks = -(-len(labels) // max(LEAST_ROWS, LOGITS // self._config.last.vocabulary))
         rows = -(-len(labels) // (chunks * ROUND)) * ROUND if device.type == "cpu" else len(labels)
-        losses, errors = [], []
+        body, top = ([ops.weights[name] for name in names] for names in (self._body, self._top))
+        losses, errors, correct = [], [], 0
         for chunk, right in zip(states.detach().split(rows), labels.split(rows), strict=True):
             logits = model.logits(chunk.requires_grad_(sums is not None))
+            if sums is None:
+                correct += int((logits.argmax(1) == right).sum())
             loss, error = ops.cross_entropy(logits.detach(), right, self._recipe.noise.smoothing)
             losses.append(loss)
             if sums is not None:
-                back, table = torch.autograd.grad(logits, [chunk, ops.weights["decoder.logits.weight"]], error)
-                sums["decoder.logits.weight"].add_(table)
+                back, *gradients = torch.autograd.grad(logits, [chunk, *top], error)
+                _add(sums, self._top, gradients)
                 errors.append(back)
 
         if sums is not None:
-            names = [name for name in sums if not name.startswith("decoder.logits")]
-            gradients = torch.autograd.grad(states, [ops.weights[name] for name in names], torch.cat(errors))
-            for name, gradient in zip(names, gradients, strict=True):
-                sums[name].add_(gradient)
-        return Loss(float(sum(losses)), int((shard.labels != IGNORED).sum()))
+            _add(sums, self._body, torch.autograd.grad(states, body, torch.cat(errors)))
+        return Loss(float(sum(losses)), int((shard.labels != IGNORED).sum()), shard.tokens, correct)
 
     def _gather(self, block: Block) -> Tensor:
         """Moves the workers' gradients into the first's. Added in pairs, they round as they would between processes."""
@@ -149,5 +154,9 @@ class Learner:
 
 
 def _total(losses: Iterable[Loss]) -> Loss:
-    totals, counts = zip(Loss(), *losses, strict=True)
-    return Loss(sum(totals), sum(counts))
+    return Loss(*map(sum, zip(Loss(), *losses, strict=True)))
+
+
+def _add(sums: dict[str, Tensor], names: Sequence[str], gradients: Sequence[Tensor]) -> None:
+    for name, gradient in zip(names, gradients, strict=True):
+        sums[name].add_(gradient)

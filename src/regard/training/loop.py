@@ -116,8 +116,8 @@ class Loop:
         progress, late = 0.0, False
         if self.team.leads:
             progress, late = self.clock.advance(self.at.step), self.clock.seconds - self._saved_at > CHECKPOINT_SECONDS
-        total, tokens, progress, overdue, stopping = self.team.totals(*loss, progress, late, interrupted)
-        return Loss(total, int(tokens)), progress, bool(overdue), bool(stopping)
+        total, *counts, progress, overdue, stopping = self.team.totals(*loss, progress, late, interrupted)
+        return Loss(total, *map(int, counts)), progress, bool(overdue), bool(stopping)
 
     def _is_sound(self, outcome: Outcome) -> bool:
         """Bad weights would show in the next step's loss, so they need checking only before they are saved."""

@@ -12,8 +12,9 @@ from torch import Tensor
 
 from regard.config import Config
 from regard.parameters import Floats, Weights, shapes
+from regard.positions import sinusoids
 
-Kind = Literal["matrices", "tables", "vectors"]
+Kind = Literal["matrices", "tables", "vectors", "head"]
 
 BLOCK = 1 << 18  # numbers that are updated together, while they are in the cache
 
@@ -23,16 +24,23 @@ class Block:
     span: slice
     kind: Kind
     shape: tuple[int, ...]  # of each, if they are matrices
-    size: float  # the root mean square of the first weights
+    size: float  # the root mean square of the first weights; 1 for the masked-word head, which may be mostly zeros
 
 
 def kind_of(name: str, shape: tuple[int, ...]) -> Kind:
+    if name.startswith(("encoder.head.", "encoder.logits.bias")):
+        return "head"
     return "vectors" if len(shape) == 1 else "matrices" if name.split(".")[1].isdigit() else "tables"
 
 
 def is_multiplied(name: str) -> bool:
     """Whether it belongs to a linear map, rather than to a norm or to a table that is looked up."""
-    return not name.split(".")[-2].endswith(("norm", "embedding", "positions"))
+    return not name.split(".")[-2].endswith(("norm", "embedding", "positions", "segments"))
+
+
+def follows_states(name: str) -> bool:
+    """Whether it is part of the way from the last layer's states to the logits."""
+    return name.split(".")[1] in ("head", "logits")
 
 
 class Parameters:
@@ -41,7 +49,7 @@ class Parameters:
         groups: dict[object, list[str]] = defaultdict(list)
         for name, shape in self._shapes.items():
             if initial.origin(name) == name:  # a block's parameters are alike in size, which T5's queries are not
-                alike = {"matrices": (shape, "query" in name), "tables": name, "vectors": None}
+                alike = {"matrices": (shape, "query" in name), "tables": name, "vectors": None, "head": "head"}
                 groups[alike[kind_of(name, shape)]].append(name)
 
         self._spans: dict[str, slice] = {}
@@ -64,7 +72,7 @@ class Parameters:
         unit = math.prod(shape) if kind == "matrices" else 1
         for start in range(self._spans[names[0]].start, stop, step := max(BLOCK // unit, 1) * unit):
             span = slice(start, min(start + step, stop))
-            yield Block(span, kind, shape, float(self.values[span].square().mean().sqrt()))
+            yield Block(span, kind, shape, 1 if kind == "head" else float(self.values[span].square().mean().sqrt()))
 
     def view(self, flat: Tensor, name: str) -> Tensor:
         """One parameter's part of a buffer that is laid out like `values`."""
@@ -115,11 +123,35 @@ class Fresh:
         values = np.random.default_rng([self._seed, 2, list(self._shapes).index(name)]).standard_normal(
             shape, np.float32
         )
-        if kind_of(name, shape) == "matrices":
+        if kind_of(name, shape) != "tables":
             scores = config.first.d_k if "query" in name and not config.scale_scores else 1
             return values / math.sqrt(3 * shape[1] * scores)
+        if not config.decoder:
+            return _encoder_table(name, values) / math.sqrt(config.d_model)
         if "positions" in name:
             return values / np.float32(2)
         if self._zero_token is not None:
             values[self._zero_token] = 0
         return values / math.sqrt(config.d_model) if config.scale_embeddings else values
+
+
+def _encoder_table(name: str, noise: Floats) -> Floats:
+    """Learned positions start as the paper's waves, or a run would spend long on finding out which are neighbours."""
+    if "segments" in name:
+        return np.zeros_like(noise)
+    return sinusoids(*noise.shape) if "positions" in name else noise
+
+
+@dataclass(frozen=True)
+class WithFreshHead:
+    """An encoder's weights, and a masked-word head that is tied to its table."""
+
+    body: Weights
+    fresh: Fresh
+
+    def origin(self, name: str, /) -> str:
+        return self.fresh.origin(name)
+
+    def __getitem__(self, name: str, /) -> Floats:
+        name = self.origin(name)
+        return (self.fresh if follows_states(name) else self.body)[name]

@@ -11,6 +11,8 @@ from regard.checkpoints import Checkpoint
 from regard.checkpoints.family import Shape
 from regard.corpora import Selection
 from regard.parameters import shapes
+from regard.training.masking import CHOSEN
+from regard.training.parameters import follows_states
 from regard.training.recipe import Budget, Design, Noise, Recipe, Schedule, Updates
 from regard.training.request import Request
 from regard.training.team import Team
@@ -45,7 +47,7 @@ SMOOTHING = 0.1
 CHARACTERS_PER_TOKEN = 4.5
 SHARD_TOKENS = 256, 2048  # fewer would wait on Python, and more would leave the cache
 LONGEST_DEFAULT = 60  # minutes
-ALWAYS_READ = 200_000  # pairs, which take only seconds to tokenise
+AMPLE_PAIRS, AMPLE_CHARACTERS = 200_000, 25e6
 
 
 @dataclass(frozen=True)
@@ -57,8 +59,14 @@ class Means:
     corpus: float  # tokens in one pass
     enough: float  # tokens after which little more would be learnt
     speed: float  # multiply-adds a second
+    always_read: int  # pairs
 
-    def tokens(self, weights: int) -> float:
+    @property
+    def labelled(self) -> float:
+        """The share of tokens that get logits, and teach the model something."""
+        return CHOSEN if self.request.masked else 1
+
+    def tokens(self, weights: float) -> float:
         """How many the run gets through, if each is multiplied by this many weights: once forward, and twice back."""
         if steps := self.request.steps:
             return steps * (self.request.batch or _batch_size(50 * math.sqrt(steps)))
@@ -73,18 +81,23 @@ class Means:
         request = self.request
         if request.steps or (not request.minutes and tokens >= self.enough):
             return Budget(steps=request.steps or _round(tokens / self.batch(tokens)))
-        reach = max(_round(2 * self.pairs * tokens / self.corpus), ALWAYS_READ)  # twice, since speed is an estimate
+        reach = max(_round(2 * self.pairs * tokens / self.corpus), self.always_read)  # twice, as speed is a guess
         return Budget(request.minutes or LONGEST_DEFAULT, pairs=reach if reach < self.pairs else None)
 
 
+def ample(request: Request, selection: Selection) -> int:
+    """So many pairs or texts take only seconds to tokenise, and more would hardly change a vocabulary."""
+    return _round(AMPLE_CHARACTERS * selection.count / selection.characters) if request.masked else AMPLE_PAIRS
+
+
 def plan(request: Request, selection: Selection, base: Checkpoint | None, team: Team) -> Recipe:
-    corpus = selection.characters / (2 * CHARACTERS_PER_TOKEN) + selection.count
+    sides = 1 if request.masked else 2
+    corpus = selection.characters / (sides * CHARACTERS_PER_TOKEN) + selection.count
     speed = team.speed() * (0.55 if team.dtype == torch.bfloat16 else 0.8)  # the share of a step that is products
-    if base:
-        recipe = _fine_tuning(Means(request, selection.count, corpus, max(4 * corpus, 30_000), speed), base)
-    else:
-        means = Means(request, selection.count, corpus, max(60 * corpus, min(300 * corpus, 4e6), 100_000), speed)
-        recipe = _paper(means) if request.recipe == "paper" else _fast(means)
+    enough = max(4 * corpus, 30_000) if base else max(60 * corpus, min(300 * corpus, 4e6), 100_000)
+    means = Means(request, selection.count, corpus, enough, speed, ample(request, selection))
+    method = _paper if request.recipe == "paper" else _fast
+    recipe = _fine_tuning(means, base) if base else method(means)
     if request.dropout is not None:
         recipe = replace(recipe, noise=replace(recipe.noise, dropout=request.dropout))
     return replace(recipe, shards=_shards(recipe.batch, team))
@@ -94,15 +107,20 @@ def _fast(means: Means) -> Recipe:
     shape, vocabulary, tokens = _sizes(means)
     batch = means.batch(tokens)
     steps = tokens / batch
-    epochs = math.log(tokens / means.corpus * min(1, steps / 1500))  # in fewer steps, little is learnt by heart
+    passes = means.labelled * tokens / means.corpus
+    epochs = math.log(passes * min(1, steps / 1500))  # in fewer steps, little is learnt by heart
     noise = {name: round(float(np.interp(epochs, np.log(EPOCHS), levels)), 2) for name, levels in NOISE.items()}
     pace = min(1, batch / steps) ** 0.25  # small batches and long runs take lower rates
     rates = {"matrices": 0.02 * pace, "tables": 0.07 * pace, "vectors": 0.006 * pace}
     decay = min(0.0012, 12 / steps)
     updates = Updates(rates, {"matrices": decay, "tables": 0.4 * decay}, muon=True)
+    schedule = Schedule(warmup=_within(steps / 10, 1, 100))
+    if means.request.masked:
+        updates = replace(updates, rates=rates | {"head": 0.003 * pace})
+        design = Design("bert", shape, vocabulary)
+        return Recipe(design, means.budget(tokens), batch, Noise(dropout=noise["dropout"]), updates, schedule)
     well_trained = means.corpus > 2e5 and tokens > 5e6  # such a model stops some 3% short, while a weak one rambles
     design = Design("t5", shape, vocabulary, length_penalty=1.3 if well_trained else 1.0)
-    schedule = Schedule(warmup=_within(steps / 10, 1, 100))
     return Recipe(design, means.budget(tokens), batch, Noise(smoothing=SMOOTHING, **noise), updates, schedule)
 
 
@@ -117,23 +135,28 @@ def _paper(means: Means) -> Recipe:
 
 
 def _fine_tuning(means: Means, base: Checkpoint) -> Recipe:
-    tokens = means.tokens(sum(math.prod(shape) for name, shape in shapes(base.config).items() if "embed" not in name))
+    config = replace(base.config, word_head=means.request.masked)
+    sizes = {name: math.prod(shape) for name, shape in shapes(config).items() if "embed" not in name}
+    tokens = means.tokens(sum(size * (means.labelled if follows_states(name) else 1) for name, size in sizes.items()))
     batch = means.batch(tokens)
-    updates = Updates({"matrices": 0.003, "tables": 0.001, "vectors": 0.001})
+    rates, noise = {"matrices": 0.003, "tables": 0.001, "vectors": 0.001}, Noise(dropout=0.1, smoothing=SMOOTHING)
+    if means.request.masked:
+        rates, noise = rates | {"head": 1e-4 if base.config.word_head else 3e-3}, replace(noise, smoothing=0)
     schedule = Schedule(warmup=_within(tokens / batch / 20, 1, 500))
-    return Recipe(None, means.budget(tokens), batch, Noise(dropout=0.1, smoothing=SMOOTHING), updates, schedule)
+    return Recipe(None, means.budget(tokens), batch, noise, Updates(rates), schedule)
 
 
 def _sizes(means: Means) -> tuple[Shape, int, float]:
     """The largest model that the corpus can fill and the budget can train, its vocabulary, and the tokens it gets."""
     for size in [SIZES[means.request.size]] if means.request.size else reversed(SIZES.values()):
-        shape = size.shape
+        shape = replace(size.shape, decoder_layers=0) if means.request.masked else size.shape
         attention, feed_forward = 4 * shape.d_model**2, 2 * shape.d_model * shape.d_ff
         layers = shape.encoder_layers * (attention + feed_forward)
         layers += shape.decoder_layers * (2 * attention + feed_forward)
         # The logits should cost no more than the layers do.
-        vocabulary = _within(_round(min(12 * math.sqrt(means.corpus), layers / shape.d_model)), 500, 37_000)
-        tokens = means.tokens(layers + shape.d_model * vocabulary)
+        each = means.labelled * shape.d_model
+        vocabulary = _within(_round(min(12 * math.sqrt(means.corpus), layers / each)), 500, 37_000)
+        tokens = means.tokens(layers + each * vocabulary)
         if means.corpus >= size.corpus and tokens >= size.training:
             break
     return shape, vocabulary, tokens

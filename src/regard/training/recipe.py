@@ -12,7 +12,7 @@ from regard.checkpoints.folder import Json
 class Design:
     """A new model."""
 
-    family: Literal["marian", "t5"]
+    family: Literal["bert", "marian", "t5"]
     shape: Shape
     vocabulary: int  # at most
     length_penalty: float = 1.0
@@ -39,7 +39,7 @@ class Noise:
 
 @dataclass(frozen=True)
 class Updates:
-    """The optimiser's settings, for each kind of parameter: matrices, tables and vectors."""
+    """The optimiser's settings, for each kind of parameter: matrices, tables, vectors and the masked-word head."""
 
     rates: dict[str, float]
     decays: dict[str, float] = field(default_factory=dict)  # the share of each weight lost in a step at the peak rate

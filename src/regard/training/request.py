@@ -30,6 +30,7 @@ class Request:
     seed: int = 0
     batch: int | None = None
     dropout: float | None = None
+    masked: bool = False
 
     def __post_init__(self) -> None:
         """The checks also turn NumPy's numbers into Python's, which can be stored as JSON."""
@@ -42,6 +43,9 @@ class Request:
         self.batch = arguments.count("batch", self.batch, most=1 << 22, least=LEAST_BATCH)
         arguments.choice("size", self.size or "tiny", get_args(Size))
         arguments.choice("recipe", self.recipe, get_args(Method))
+        self.masked = bool(self.masked)
+        if self.masked and self.recipe != "fast":
+            raise UsageError("--recipe paper is the paper's translator. Leave it out, or leave out --masked.")
         if self.minutes and self.steps:
             raise UsageError("Give --minutes or --steps, not both.")
         if self.model and (self.size or self.recipe != "fast"):
@@ -68,6 +72,11 @@ class Job:
     @property
     def languages(self) -> tuple[str | None, str | None]:
         return self.corpus.source, self.corpus.to
+
+    @property
+    def adds_head(self) -> bool:
+        """Whether the model to fine-tune lacks the masked-word head that it needs."""
+        return bool(self.request.masked and self.base and not self.base.config.word_head)
 
     def identity(self, selection: Selection) -> Json:
         """What must be the same for a run to resume. It holds no path, since files move and folders get published."""

@@ -23,7 +23,7 @@ from regard.training.display import Display
 from regard.training.keeper import Keeper
 from regard.training.learner import Learner
 from regard.training.loop import Loop
-from regard.training.parameters import Fresh, Parameters
+from regard.training.parameters import Fresh, Parameters, WithFreshHead
 from regard.training.planning import plan
 from regard.training.preparation import Material, prepare
 from regard.training.recipe import Recipe
@@ -43,8 +43,8 @@ def conduct(job: Job, team: Team, quiet: bool) -> Json:
             display.say(f"This run has already finished. Its model is in {job.output}.")
             return run.result
 
-        with _compiling(team):
-            material = prepare(job, run.recipe, selection, store)
+        with _compiling(job, team):
+            material = prepare(job, run.recipe, selection, store, team.threads)
             parameters = _first_weights(job, material, team)
             choices = summary.describe(job, run.recipe, selection, material, len(parameters.values), team)
             display.say("\n".join(choices))
@@ -54,7 +54,7 @@ def conduct(job: Job, team: Team, quiet: bool) -> Json:
             result = team.from_leader(loop.result)
 
         if team.leads:
-            write_card(job.output, job.languages, choices, result, loop.at.history)
+            write_card(job.output, job.languages, choices, result, loop.at.history, job.request.masked)
             store.write_run(replace(run, result=result))
             store.tidy()
             display.say(summary.conclude(job.output, result, loop.keeper.standing.kept_step))
@@ -94,11 +94,13 @@ def _begun(job: Job, selection: Selection, store: Store, team: Team) -> Run:
 
 
 @contextmanager
-def _compiling(team: Team) -> Iterator[None]:
+def _compiling(job: Job, team: Team) -> Iterator[None]:
     """A first run's kernels are compiled side by side, while the text is prepared."""
     pool = ThreadPoolExecutor()
-    engine = pool.submit(library.load, targets.choose("int8").build, "the int8 kernels")
-    tasks: list[Future[Any]] = [engine, pool.submit(fused.kernels, team.dtype), pool.submit(compiled_search)]
+    tasks: list[Future[Any]] = [pool.submit(fused.kernels, team.dtype)]
+    if not job.request.masked:  # validation translates
+        engine = pool.submit(library.load, targets.choose("int8").build, "the int8 kernels")
+        tasks += [engine, pool.submit(compiled_search)]
     pool.shutdown(wait=False)  # a failure in the block is reported at once
     yield
     for task in tasks:
@@ -107,7 +109,10 @@ def _compiling(team: Team) -> Iterator[None]:
 
 def _first_weights(job: Job, material: Material, team: Team) -> Parameters:
     model = material.checkpoint
-    initial = job.base.weights() if job.base else Fresh(model.config, model.frozen_token, job.request.seed)
+    fresh = Fresh(model.config, model.frozen_token, job.request.seed)
+    initial = job.base.weights() if job.base else fresh
+    if job.adds_head:
+        initial = WithFreshHead(initial, fresh)
     parameters = Parameters(model.config, initial, team.device, team.dtype)
     if job.base and not parameters.values.sum().isfinite():
         raise CheckpointError(f"Some weights of {job.base.name} aren't numbers. Give another model with -m.")
@@ -120,5 +125,5 @@ def _loop(
 ) -> Iterator[Loop]:
     model, clock = material.checkpoint, Clock(recipe.budget, job.started)
     with closing(Learner(model.config, parameters, recipe, model.frozen_token, team)) as learner, display.live():
-        keeper = Keeper(material, recipe, learner, clock, team.threads)
+        keeper = Keeper(material, recipe, learner, clock)
         yield Loop(recipe, material.shards, learner, keeper, team, store, clock, display)

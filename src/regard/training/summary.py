@@ -11,7 +11,7 @@ from regard.training.request import Job
 from regard.training.team import Team
 from regard.training.tokens import longest
 
-SMALL_CORPUS = 10_000  # pairs
+SMALL_CORPUS = 10_000  # pairs or texts
 
 
 def describe(
@@ -47,21 +47,25 @@ def counted(number: float, noun: str) -> str:
 def _corpus(job: Job, recipe: Recipe, selection: Selection, material: Material) -> str:
     read = recipe.budget.pairs or selection.count
     left_out = selection.left_out | {"that the time wouldn't reach": selection.count - read}
-    left_out[f"longer than {longest(material.checkpoint)} tokens"] = read - material.count
+    most, validating = longest(material.checkpoint), f"to train on and {len(selection.validation):,} to validate"
+    if job.request.masked:
+        cut = f", cut into {material.count:,} pieces of at most {most} tokens," if material.count > read else ""
+        used = f"{counted(read, 'text')}{cut} {validating}"
+    else:
+        left_out[f"longer than {most} tokens"] = read - material.count
+        pair = " to ".join(code or "an unknown language" for code in job.languages)
+        used = f"{counted(material.count, 'pair')} {validating}, {pair if any(job.languages) else 'languages unknown'}"
     reasons = ", ".join(f"{number:,} {reason}" for reason, number in left_out.items() if number)
-    pair = " to ".join(code or "an unknown language" for code in job.languages)
-    return (
-        f"Corpus: {counted(material.count, 'pair')} to train on and {len(selection.validation):,} to validate, "
-        f"{pair if any(job.languages) else 'languages unknown'}. Left out: {reasons or 'none'}."
-    )
+    return f"Corpus: {used}. Left out: {reasons or 'none'}."
 
 
 def _model(job: Job, material: Material, parameters: int) -> str:
     config, origin = material.checkpoint.config, ""
     if job.base:  # only the last part of its name, since the model card gets published
-        origin = f"{Path(job.base.name).resolve().name}, fine-tuned; "
+        origin = f"{Path(job.base.name).resolve().name}, fine-tuned{' with a new head' * job.adds_head}; "
+    layers = "+".join(str(stack.layers) for stack in config.stacks)
     return (
-        f"Model: {origin}{config.first.layers}+{config.last.layers} layers of width {config.d_model}, "
+        f"Model: {origin}{layers} layers of width {config.d_model}, "
         f"{config.last.vocabulary:,} subwords, {parameters / 1e6:.1f} million parameters."
     )
 

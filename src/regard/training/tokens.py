@@ -24,11 +24,11 @@ class Sentences(NamedTuple):
 
 
 class Tokens:
-    """Each pair's source ids, then its target ids. `lengths` is [pairs, 2]."""
+    """Each pair's source ids, then its target ids. `lengths` is [pairs, 2], or [texts, 1] for plain text."""
 
     def __init__(self, ids: NDArray[np.integer], lengths: NDArray[np.integer]) -> None:
         self.ids, self.lengths = ids, lengths
-        self._starts = lengths.cumsum(dtype=np.int64).reshape(-1, 2) - lengths
+        self._starts = lengths.cumsum(dtype=np.int64).reshape(lengths.shape) - lengths
 
     def __len__(self) -> int:
         return len(self.lengths)
@@ -49,22 +49,33 @@ def token_files(stem: Path) -> tuple[Path, Path]:
 
 
 def tokenise(pairs: Iterable[Pair], checkpoint: Checkpoint, stem: Path) -> Tokens:
-    """Writes the `token_files`, unless they are there, and leaves out the pairs that are too long."""
+    """Writes the `token_files`, unless they are there."""
     config, (ids_path, lengths_path) = checkpoint.config, token_files(stem)
     dtype = np.uint16 if max(config.first.vocabulary, config.last.vocabulary) <= 1 << 16 else np.uint32
     if not (ids_path.exists() and lengths_path.exists()):
+        encode, unread = _pairs if config.decoder else _texts, iter(pairs)
         with replacing(lengths_path) as lengths_file, replacing(ids_path) as ids_file:
-            for sentences in _encoded(iter(pairs), checkpoint):
+            while chunk := list(islice(unread, CHUNK)):
+                sentences = list(encode(chunk, checkpoint))
                 ids_file.write(np.fromiter(chain.from_iterable(sentences), dtype).data)
                 lengths_file.write(np.fromiter(map(len, sentences), np.uint16).data)
-    lengths = np.fromfile(lengths_path, np.uint16).reshape(-1, 2)
+    lengths = np.fromfile(lengths_path, np.uint16).reshape(-1, len(config.stacks))
     return Tokens(np.asarray(np.memmap(ids_path, dtype, "r")) if len(lengths) else np.zeros(0, dtype), lengths)
 
 
-def _encoded(pairs: Iterator[Pair], checkpoint: Checkpoint) -> Iterator[list[list[int]]]:
-    """A chunk at a time, in which sources and targets take turns."""
+def _pairs(chunk: list[Pair], checkpoint: Checkpoint) -> Iterator[list[int]]:
+    """Sources and targets take turns. Pairs that are too long are left out."""
     task, most = checkpoint.task(), longest(checkpoint)
-    while chunk := list(islice(pairs, CHUNK)):
-        sources, targets = zip(*chunk, strict=True)
-        encoded = zip(task.encode(sources, bulk=True), task.encode_target(targets, bulk=True), strict=True)
-        yield [ids for pair in encoded if max(map(len, pair)) <= most for ids in pair]
+    sources, targets = zip(*chunk, strict=True)
+    encoded = zip(task.encode(sources, bulk=True), task.encode_target(targets, bulk=True), strict=True)
+    return (ids for pair in encoded if max(map(len, pair)) <= most for ids in pair)
+
+
+def _texts(chunk: list[Pair], checkpoint: Checkpoint) -> Iterator[list[int]]:
+    """A text that is too long is cut into even pieces, each framed like a whole one."""
+    side = checkpoint.tokenizer.source
+    room = longest(checkpoint) - len(side.before) - len(side.after)
+    for ids in side.framed([], []).encode([text for text, _ in chunk], literal=True, bulk=True):
+        count = -(-len(ids) // room)
+        for piece in range(count):
+            yield [*side.before, *ids[piece * len(ids) // count : (piece + 1) * len(ids) // count], *side.after]

@@ -8,8 +8,9 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
-from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers, processors, trainers
+from tokenizers import AddedToken, Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers, processors, trainers
 
+from regard.checkpoints.saving import MASK, START
 from regard.checkpoints.vocabularies import END, PAD, UNKNOWN
 from regard.errors import UsageError
 
@@ -42,6 +43,22 @@ def learn_vocabulary(texts: Iterable[str], size: int) -> Tokenizer:
     )
     tokenizer.add_special_tokens([END, UNKNOWN, PAD])
     tokenizer.encode_special_tokens = True  # their names are text like any other
+    return tokenizer
+
+
+def learn_masking_vocabulary(texts: Iterable[str], size: int) -> Tokenizer:
+    """The same with two more tokens: one that starts each text, and a mask, which takes the space before it."""
+    tokenizer = learn_vocabulary(texts, size - 2)
+    # A token that is found before normalising would get a space put after it. One that is found after is itself
+    # normalised, so it must be spared the space.
+    spared = normalizers.Replace(Regex(rf"\A {MASK}\z"), MASK)
+    tokenizer.normalizer = normalizers.Sequence([tokenizer.normalizer, spared])
+    tokenizer.add_special_tokens([START, AddedToken(MASK, lstrip=True, normalized=True)])
+    tokenizer.post_processor = processors.TemplateProcessing(
+        single=f"{START} $A {END}",
+        pair=f"{START} $A {END} $B {END}",
+        special_tokens=[(token, tokenizer.token_to_id(token)) for token in (START, END)],
+    )
     return tokenizer
 
 
