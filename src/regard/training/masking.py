@@ -33,6 +33,7 @@ class MaskedShard(NamedTuple):
 class MaskedShards(Shards):
     def __init__(self, tokens: Tokens, size: int, tokenizer: Tokenizer, seed: int) -> None:
         super().__init__(tokens, size, seed)
+        assert tokenizer.mask is not None
         side, self._mask = tokenizer.source, tokenizer.mask
         self._before, self._after = len(side.before), len(side.after)
         self._ordinary = np.setdiff1d(np.arange(side.vocabulary.size), list(side.vocabulary.special))
