@@ -31,7 +31,7 @@ ODD = [
 
 
 def describe(folder, family, source="en", to="de"):
-    describe_new(folder, family, Shape(32, 48, 4, 3, 2), learn_vocabulary(ENGLISH + GERMAN, 400), source, to, 0.1, 1.3)
+    describe_new(folder, family, Shape(32, 48, 4, 3, 2), learn_vocabulary(ENGLISH + GERMAN, 400), source, to, 0.1)
     return open_checkpoint(folder)
 
 
@@ -137,7 +137,7 @@ def test_it_survives_being_saved_by_transformers(new, tmp_path):
 def test_a_description_opens_without_weights(tmp_path, family):
     checkpoint = describe(tmp_path / "new", family, "English", "de-DE")
     settings = checkpoint.task().settings
-    assert (settings.beam, settings.length_penalty, settings.max_new_tokens) == (5, 1.3, 511)
+    assert (settings.beam, settings.length_penalty, settings.max_new_tokens) == (5, 1, 511)
     assert checkpoint.config.pre_norm == (family != "marian")
     assert pair(checkpoint) == pair(checkpoint, "EN", "German") == pair(checkpoint, None, "deu_Latn") == ("en", "de")
     for wrong in [(None, "fr"), ("de", "en")]:

@@ -284,7 +284,7 @@ def test_the_stored_format(unbroken, halfway):
         (run, "format identity recipe result"),
         (run["identity"], "model minutes steps size recipe seed batch dropout corpus languages"),
         (run["recipe"], "design budget batch shards noise updates schedule"),
-        (run["recipe"]["design"], "family shape vocabulary length_penalty"),
+        (run["recipe"]["design"], "family shape vocabulary"),
         (run["recipe"]["design"]["shape"], "d_model d_ff heads encoder_layers decoder_layers"),
         (run["recipe"]["budget"], "minutes steps pairs"),
         (run["recipe"]["noise"], "dropout smoothing hide_source hide_target split both_ways_until"),

@@ -36,7 +36,6 @@ def describe_new(
     source: str | None,
     to: str | None,
     dropout: float,
-    length_penalty: float,
 ) -> None:
     """Writes all but the weights of a model with tied tables, for a tokenizer from `learn_vocabulary`."""
     ids, describe = tokenizer.get_vocab(), family_named(family).describe
@@ -44,7 +43,7 @@ def describe_new(
     tokens = {"decoder_start_token_id": ids[PAD], "eos_token_id": ids[END], "pad_token_id": ids[PAD]}
     options = describe(shape, dropout) | tokens | {"vocab_size": len(ids), "bos_token_id": None}
     options |= {"model_type": family, "is_encoder_decoder": True, "tie_word_embeddings": True, "dtype": "float32"}
-    generation: Json = tokens | {"num_beams": _BEAM, "length_penalty": length_penalty, "max_length": _POSITIONS}
+    generation: Json = tokens | {"num_beams": _BEAM, "max_length": _POSITIONS}
     generation["bad_words_ids"] = [[ids[UNKNOWN]], [ids[PAD]]]
 
     tokenizer_options = {

@@ -100,9 +100,7 @@ def _fast(means: Means) -> Recipe:
     rates = {"matrices": 0.02 * pace, "tables": 0.07 * pace, "vectors": 0.006 * pace}
     decay = min(0.0012, 12 / steps)
     updates = Updates(rates, {"matrices": decay, "tables": 0.4 * decay}, muon=True)
-    well_trained = means.corpus > 2e5 and tokens > 5e6  # such a model stops some 3% short, while a weak one rambles
-    design = Design("t5", shape, vocabulary, length_penalty=1.3 if well_trained else 1.0)
-    schedule = Schedule(warmup=_within(steps / 10, 1, 100))
+    design, schedule = Design("t5", shape, vocabulary), Schedule(warmup=_within(steps / 10, 1, 100))
     return Recipe(design, means.budget(tokens), batch, Noise(smoothing=SMOOTHING, **noise), updates, schedule)
 
 

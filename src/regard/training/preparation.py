@@ -62,8 +62,7 @@ def _describe(job: Job, recipe: Recipe, selection: Selection, folder: Path) -> N
     design = recipe.design
     assert design
     tokenizer = learn_vocabulary(chain.from_iterable(selection.training(VOCABULARY_PAIRS)), design.vocabulary)
-    dropout, length_penalty = recipe.noise.dropout, design.length_penalty
-    describe_new(folder, design.family, design.shape, tokenizer, *job.languages, dropout, length_penalty)
+    describe_new(folder, design.family, design.shape, tokenizer, *job.languages, recipe.noise.dropout)
 
 
 def _note_sources(pairs: Iterable[Pair], folder: Path) -> None:

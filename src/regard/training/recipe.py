@@ -15,7 +15,6 @@ class Design:
     family: Literal["marian", "t5"]
     shape: Shape
     vocabulary: int  # at most
-    length_penalty: float = 1.0
 
 
 @dataclass(frozen=True)
