@@ -5,10 +5,17 @@ from pathlib import Path
 
 import pytest
 
+OUTCOMES = {
+    "README.md": lambda names: names["model"].translate("The house is small.", to="de") == "Das Haus ist klein.",
+    "docs/usage.md": lambda names: names["best"].text.startswith("Guten Morgen"),
+    "docs/vectors.md": lambda names: names["candidates"][0].text == "capital",
+    "docs/words.md": lambda names: names["words"].near("king", "-man", "+woman")[0].word == "Queen",
+}
 
-@pytest.mark.parametrize("page", ["README.md", "docs/usage.md"])
+
+@pytest.mark.parametrize("page", OUTCOMES)
 def test_examples(page):
     text, names = (Path(__file__).parents[1] / page).read_text(encoding="utf-8"), {}
     for example in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
         exec(example, names)
-    assert names["model"].translate("The house is small.", to="de") == "Das Haus ist klein."
+    assert OUTCOMES[page](names)

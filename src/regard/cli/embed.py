@@ -11,7 +11,7 @@ from typer import Option
 import regard
 from regard.cli import options
 from regard.cli.reading import Source, lines_of, open_source
-from regard.cli.writing import open_output, json_line, progress, show_notices, writer
+from regard.cli.writing import json_line, open_output, progress, show_notices, writer
 
 DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 

@@ -119,8 +119,7 @@ def _fast(means: Means) -> Recipe:
         updates = replace(updates, rates=rates | {"head": 0.003 * pace})
         design = Design("bert", shape, vocabulary)
         return Recipe(design, means.budget(tokens), batch, Noise(dropout=noise["dropout"]), updates, schedule)
-    well_trained = means.corpus > 2e5 and tokens > 5e6  # such a model stops some 3% short, while a weak one rambles
-    design = Design("t5", shape, vocabulary, length_penalty=1.3 if well_trained else 1.0)
+    design = Design("t5", shape, vocabulary)
     return Recipe(design, means.budget(tokens), batch, Noise(smoothing=SMOOTHING, **noise), updates, schedule)
 
 

@@ -82,7 +82,7 @@ def _describe(job: Job, recipe: Recipe, selection: Selection, folder: Path) -> N
         describe_new_encoder(folder, design.shape, tokenizer, LONGEST, dropout)
     else:
         tokenizer = learn_vocabulary(sample, design.vocabulary)
-        describe_new(folder, design.family, design.shape, tokenizer, *job.languages, dropout, design.length_penalty)
+        describe_new(folder, design.family, design.shape, tokenizer, *job.languages, dropout)
 
 
 def _note_sources(pairs: Iterable[Pair], folder: Path) -> None:

@@ -94,7 +94,7 @@ class Packer:
 
     @cached_property
     def _common_row(self) -> Floats:
-        """What int8 leaves out of each token's weights. It shifts all logits alike: in GPT-2, by more than they differ."""
+        """Left out of each token's weights in int8. It shifts all logits alike: in GPT-2, by more than they differ."""
         if self.target.precision != "int8":
             return np.zeros(self.config.d_model, np.float32)
         return np.asarray(self.weights[f"{self.config.last.name}.logits.weight"].mean(0, np.float64), np.float32)
