@@ -14,7 +14,7 @@ demo: .venv/has-core
 	"$(BIN)/regard" translate -m google-t5/t5-small --to de "The house is small. My sister reads a book every evening."
 
 test: .venv/has-test
-	"$(BIN)/python" -m pytest -q
+	"$(BIN)/python" -m pytest -q --numprocesses 2 --dist loadfile
 
 lint: .venv/has-lint
 	"$(BIN)/ruff" check

@@ -25,16 +25,8 @@ def describe(kind, op, rows):
         distinct = seen[np.unique(op.sight.start[:rows], return_index=True)[1]].sum()
         label = "self-attention" if op.is_self else "cross-attention"
         return label, int(seen.sum()) * width, int(distinct) * width * op.memory.keys.itemsize
-    return (
-        {
-            Kind.ATTEND_WITHIN: "self-attention",
-            Kind.PREPARE: "quantise",
-            Kind.REMEMBER: "cache",
-            Kind.CHOOSE: "shortlist",
-        }.get(kind, kind.name.lower()),
-        0,
-        0,
-    )
+    labels = {Kind.PREPARE: "quantise", Kind.REMEMBER: "cache", Kind.CHOOSE: "shortlist"}
+    return (labels | {Kind.ATTEND_WITHIN: "self-attention"}).get(kind, kind.name.lower()), 0, 0
 
 
 class Stopwatch:

@@ -1,8 +1,11 @@
+import os
 from functools import cache
 
 import pytest
 
 import regard
+
+os.environ["OMP_NUM_THREADS"] = "1"  # PyTorch's threads crawl when another test shares their cores
 
 
 @pytest.fixture(scope="session")

@@ -19,12 +19,11 @@ from regard.config import Config
 from regard.model import Transformer
 from regard.training.batches import ROUND, Shard
 from regard.training.optimiser import Optimiser
-from regard.training.parameters import Block, Parameters, follows_states
+from regard.training.parameters import BLOCK, Block, Parameters, follows_states
 from regard.training.recipe import Recipe
 from regard.training.team import Team
 
 LOGITS = 1 << 22  # held at a time on a CPU, so that they stay in the cache
-LEAST_ROWS = 256  # fewer would spend their time reading the vocabulary's table
 
 
 class Loss(NamedTuple):
@@ -123,7 +122,8 @@ class Learner:
         states, labels = shard.states(model, device), torch.as_tensor(shard.labels, device=device)
 
         # The logits are never all in memory: each chunk goes forward and back at once.
-        chunks = -(-len(labels) // max(LEAST_ROWS, LOGITS // self._config.last.vocabulary))
+        # With fewer rows than d_model, the table's gradient would be larger than the logits.
+        chunks = -(-len(labels) // max(self._config.d_model, LOGITS // self._config.last.vocabulary))
         rows = -(-len(labels) // (chunks * ROUND)) * ROUND if device.type == "cpu" else len(labels)
         body, top = ([ops.weights[name] for name in names] for names in (self._body, self._top))
         losses, errors, correct = [], [], 0
@@ -159,4 +159,9 @@ def _total(losses: Iterable[Loss]) -> Loss:
 
 def _add(sums: dict[str, Tensor], names: Sequence[str], gradients: Sequence[Tensor]) -> None:
     for name, gradient in zip(names, gradients, strict=True):
-        sums[name].add_(gradient)
+        if gradient.is_sparse or gradient.numel() <= BLOCK:
+            sums[name].add_(gradient)
+        else:  # in parts, since PyTorch first makes a float32 copy of what it adds
+            rows = max(1, BLOCK * len(gradient) // gradient.numel())
+            for total, part in zip(sums[name].split(rows), gradient.split(rows), strict=True):
+                total.add_(part)
