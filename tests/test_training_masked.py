@@ -142,7 +142,6 @@ def test_the_gradients_are_those_of_transformers(zoo, trained, tmp_path, monkeyp
     total.backward()
 
     monkeypatch.setattr("regard.training.learner.LOGITS", 1)  # so that there are several chunks
-    monkeypatch.setattr("regard.training.learner.LEAST_ROWS", 32)
     team = Team(torch.device("cpu"), torch.float32, 1)
     parameters = Parameters(model.config, model.weights(), team.device, team.dtype)
     recipe = Recipe(None, Budget(), 1, Noise(), Updates({}), Schedule(1))

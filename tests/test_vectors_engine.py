@@ -52,7 +52,9 @@ def test_vectors_and_masks_are_those_of_transformers(zoo, name):
             target
         )
         if "int8" not in target:
-            assert filled[0][0].text in checkpoint.tokenizer.source.vocabulary.decode([powers[0].argmax()]) + mask
+            token = int(powers[0].argmax())
+            written = checkpoint.tokenizer.source.vocabulary.decode([token]).strip()
+            assert filled[0][0].text == (written or checkpoint.tokenizer.pieces([token])[0])
 
 
 @pytest.mark.parametrize("target", TARGETS)

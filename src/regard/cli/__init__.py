@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 import regard
+from regard.cli import words
 from regard.cli.embed import embed
 from regard.cli.evaluate import evaluate
 from regard.cli.fill import fill
@@ -15,7 +16,6 @@ from regard.cli.generate import generate
 from regard.cli.similar import similar
 from regard.cli.train import TrainCommand, train
 from regard.cli.translate import translate
-from regard.cli.words import words
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(translate)
@@ -25,7 +25,7 @@ app.command()(evaluate)
 app.command()(embed)
 app.command()(similar)
 app.command()(fill)
-app.add_typer(words)
+app.add_typer(words.words)
 
 
 def _show_version(asked: bool) -> None:
