@@ -12,7 +12,6 @@ from torch import Tensor
 
 from regard.config import Config
 from regard.parameters import Floats, Weights, shapes
-from regard.positions import sinusoids
 
 Kind = Literal["matrices", "tables", "vectors", "head"]
 
@@ -127,19 +126,12 @@ class Fresh:
             scores = config.first.d_k if "query" in name and not config.scale_scores else 1
             return values / math.sqrt(3 * shape[1] * scores)
         if not config.decoder:
-            return _encoder_table(name, values) / math.sqrt(config.d_model)
+            return np.zeros_like(values) if "segments" in name else values / math.sqrt(config.d_model)
         if "positions" in name:
             return values / np.float32(2)
         if self._zero_token is not None:
             values[self._zero_token] = 0
         return values / math.sqrt(config.d_model) if config.scale_embeddings else values
-
-
-def _encoder_table(name: str, noise: Floats) -> Floats:
-    """Learned positions start as the paper's waves, or a run would spend long on finding out which are neighbours."""
-    if "segments" in name:
-        return np.zeros_like(noise)
-    return sinusoids(*noise.shape) if "positions" in name else noise
 
 
 @dataclass(frozen=True)
