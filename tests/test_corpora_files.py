@@ -123,7 +123,7 @@ def test_a_file_that_changes_between_passes_is_noticed(write):
 
 def test_wrong_calls(write):
     table = write("t.tsv", "a\tb\n")
-    for files in ([], [table] * 3, str(table), [table, table]):
+    for files in ([], [table] * 3, [1], [table, table]):
         with pytest.raises(UsageError):
             open_corpus(files)
     with pytest.raises(UsageError, match="no encoding"):
