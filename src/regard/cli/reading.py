@@ -1,6 +1,5 @@
 """A command's input, in blocks of whole lines, each as soon as it has come."""
 
-import codecs
 import io
 import os
 import re
@@ -12,7 +11,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from regard.errors import InputError, UsageError
-from regard.files import check_encoding
+from regard.files import check_encoding, decoded
 
 Result = TypeVar("Result")
 
@@ -55,23 +54,9 @@ def _closing(file: io.FileIO, blocks: Iterator[str]) -> Iterator[str]:
 
 
 def _blocks(file: io.FileIO, name: str, encoding: str) -> Iterator[str]:
-    decoder = codecs.getincrementaldecoder(encoding)()
     unfinished: list[str] = []
-    line, length, more = 1, 0, True
-    while more:
-        data = file.read(BLOCK_BYTES)
-        more = bool(data)
-        try:
-            text = decoder.decode(data, final=not more)
-            if "\0" in text:  # valid, but the mark of UTF-16, or of a file that isn't text
-                line += text.count("\n", 0, text.index("\0"))
-                raise UnicodeError
-        except UnicodeError as error:
-            if isinstance(error, UnicodeDecodeError):
-                line += error.object[: error.start].decode(encoding, "ignore").count("\n")
-            raise InputError(
-                f"{name} isn't {encoding} text at line {line:,}. Name its --encoding, such as cp1252 or utf-16."
-            ) from error
+    line, length = 1, 0
+    for text in decoded(iter(lambda: file.read(BLOCK_BYTES), b""), name, encoding):
         cut = text.rfind("\n") + 1
         if cut:
             yield "".join([*unfinished, text[:cut]])

@@ -1,6 +1,5 @@
 """A corpus file, gzipped or not, as bytes, text or lines."""
 
-import codecs
 import gzip
 import re
 import stat
@@ -10,6 +9,7 @@ from itertools import chain
 from pathlib import Path
 
 from regard.errors import InputError
+from regard.files import decoded
 
 BLOCK_BYTES = 1 << 18
 LONGEST_LINE = 1_000_000  # characters
@@ -41,23 +41,7 @@ class File:
             raise InputError(f"Can't read {self}: {error.strerror}.") from error
 
     def texts(self) -> Iterator[str]:
-        decoder = codecs.getincrementaldecoder(self.encoding)()
-        line = 1
-        for block in chain(self.blocks(), [b""]):
-            try:
-                text = decoder.decode(block, final=not block)
-                if "\0" in text:  # valid, but the mark of UTF-16, or of a file that isn't text
-                    line += text.count("\n", 0, text.index("\0"))
-                    raise UnicodeError
-            except UnicodeError as error:
-                if isinstance(error, UnicodeDecodeError):
-                    line += error.object[: error.start].decode(self.encoding, "ignore").count("\n")
-                raise InputError(
-                    f"{self} isn't {self.encoding} text at line {line:,}. "
-                    "Name its --encoding, such as cp1252 or utf-16."
-                ) from error
-            line += text.count("\n")
-            yield text
+        return decoded(self.blocks(), str(self), self.encoding)
 
     def lines(self, most: int | None = None) -> Iterator[str]:
         """Without endings or byte-order marks. A lone CR ends a line only where no LF does, as on old Macs.
