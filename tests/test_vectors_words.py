@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from harness import FLOAT_TARGETS, load_on, relative_error
 
-from regard.vectors.segmenting import word_spans
+from regard.text.words import word_spans
 
 AWKWARD = "Café cafe\u0301, l'homme don't 👩\u200d🔬 猫が好きです [SEP] <s> İstanbul."
 

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from regard.vectors.segmenting import word_spans, words_of
+from regard.text.words import word_spans, words_of
 
 FAMILY = "👨\u200d👩\u200d👧"
 

@@ -39,7 +39,7 @@ def chosen_layers(config: Config, asked: Any) -> list[int]:
 
 
 def words_in_context(crew: Crew, reading: Reading, text: str, layers: list[int]) -> list[Word]:
-    from regard.vectors.segmenting import word_spans  # its pattern is slow to compile
+    from regard.text.words import word_spans  # its pattern is slow to compile
 
     ids, spans = reading.side.encode_with_spans(reading.cased(text))
     if not (places := word_spans(text)):

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from typing import IO
 
-from regard.vectors.segmenting import word_spans, words_of
+from regard.text.words import word_spans, words_of
 from regard.vectors.static.spelling import folded, plain
 
 LONGEST_SENTENCE = 10_000  # words: gensim drops any more

@@ -5,7 +5,7 @@ from functools import partial
 from regard.checkpoints import Checkpoint
 from regard.checkpoints.vocabularies import Vocabulary
 from regard.parameters import Floats
-from regard.vectors.segmenting import words_of
+from regard.text.words import words_of
 from regard.vectors.static.space import WordVectors
 from regard.vectors.static.spelling import plain
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from regard.parameters import Floats
-from regard.vectors.segmenting import words_of
+from regard.text.words import words_of
 from regard.vectors.static.spelling import folded
 
 
