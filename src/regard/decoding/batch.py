@@ -1,11 +1,13 @@
 """Sentences that are decoded together. One that ends gives its lane to one that waits."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Generic, TypeVar
 
 import numpy as np
 
 from regard.decoding.state import SAMPLING_SHORTLIST, Hypothesis, Request, Round, Search
+from regard.decoding.trail import Glance, follow
 from regard.native import library
 from regard.step import Backend, Step
 
@@ -28,14 +30,15 @@ class Batch(Generic[Ticket]):
         self._searches: dict[int, tuple[Request, Search]] = {}
         self._sampling: set[int] = set()
         self._listeners: dict[int, Callable[[int], object]] = {}
-        self._has_encoder = backend.config.encoder is not None
+        self._trails: dict[int, list[Glance]] = {}
+        self._has_encoder, self._decoder = backend.config.encoder is not None, backend.config.last
         self._free_lanes = list(reversed(range(ROWS)))
         self._addresses, self._places = np.zeros(ROWS, np.int64), np.zeros(backend.config.last.vocabulary, np.int32)
         self._propose, self._advance = (
             compiled_search().function(name, 1, brief=True) for name in ("propose", "advance")
         )
         self._draw = compiled_search().function("draw", 1)
-        self._allocate(wanted=1, named=1, ranked=2, logits=0)
+        self._allocate(wanted=1, named=1, ranked=2, logits=0, keys=0)
 
     def fits(self, request: Request) -> bool:
         return not self.tickets or (
@@ -51,6 +54,8 @@ class Batch(Generic[Ticket]):
             self._sampling.add(lane)
         if request.listener and settings.beam == 1:
             self._listeners[lane] = request.listener
+        if request.watched:
+            self._trails[lane] = []
         # The first step reads the last token of the opening. The runner reads what comes before in one pass.
         ahead, opening = (
             (request.source, [settings.start]) if self._has_encoder else (request.source[:-1], request.source)
@@ -63,7 +68,8 @@ class Batch(Generic[Ticket]):
         named = 1 + len(settings.ends) + len(settings.banned) + history  # 1 for a forced token
         ranked = settings.beam * (1 + len(settings.ends)) + 1  # 1 for the entry that is pushed out
         logits = len(self._places) if settings.sampling else 0
-        sizes = tuple(map(max, (wanted, named, ranked, logits), self._sizes))
+        keys = 1 << len(request.source).bit_length() if request.watched else 0
+        sizes = tuple(map(max, (wanted, named, ranked, logits, keys), self._sizes))
         if sizes != self._sizes:
             self._allocate(*sizes)
 
@@ -81,12 +87,21 @@ class Batch(Generic[Ticket]):
         self._listeners.pop(lane, None)
         self.runner.forget(lane)
         hypotheses = search.results()
+        if trail := self._trails.pop(lane, None):
+            start, keys = request.settings.start, len(request.source)
+            hypotheses = [
+                replace(found, attention=follow(trail, lane, [start, *found.tokens[:-1]], keys)) for found in hypotheses
+            ]
         return self.tickets.pop(lane), hypotheses
 
     def step(self) -> list[tuple[Ticket, list[Hypothesis]]]:
         """Takes every sentence a token further, and returns those that have ended."""
         round = self._round
-        self.runner.step(round.step, self._propose(round))
+        self.runner.step(round.step, rows := self._propose(round))
+        if self._trails:
+            glance = Glance.of(round.step, rows)
+            for trail in self._trails.values():
+                trail.append(glance)
         if self._sampling:
             self._draw(round)
         count = self._advance(round)
@@ -95,10 +110,10 @@ class Batch(Generic[Ticket]):
             listener(int(round.latest[lane]))
         return ended
 
-    def _allocate(self, wanted: int, named: int, ranked: int, logits: int) -> None:
-        self._sizes = (wanted, named, ranked, logits)
+    def _allocate(self, wanted: int, named: int, ranked: int, logits: int, keys: int) -> None:
+        self._sizes = (wanted, named, ranked, logits, keys)
         self._round = Round(
-            step=Step.allocate(ROWS, wanted, named, logits),
+            step=Step.allocate(ROWS, wanted, named, logits, (self._decoder.layers, self._decoder.heads, keys)),
             searches=self._addresses,
             lane_count=ROWS,
             ended=np.zeros(ROWS, np.int32),

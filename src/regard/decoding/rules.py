@@ -42,7 +42,7 @@ def same(a: Ints, b: Ints, count: int) -> bool:
 @compiled
 def make_wishes(round: Round, search: Search, row: int, history: Ints) -> None:
     rules, step, length = search.rules, round.step, search.opening + search.length  # the opening is history too
-    step.named_count[row] = step.extras[row] = 0
+    step.named_count[row], step.extras[row] = 0, search.extras
     if forced_token(search) != NO_TOKEN:
         step.wanted[row] = 0
         name(round, row, forced_token(search), Effect.BANNED)
@@ -50,7 +50,7 @@ def make_wishes(round: Round, search: Search, row: int, history: Ints) -> None:
     # If end tokens rank high, a full beam must still be left to go on.
     step.wanted[row] = 1 if rules.beam == 1 else rules.beam + rules.end_count
     if rules.samples:
-        step.wanted[row], step.extras[row] = SAMPLING_SHORTLIST, ALL_LOGITS
+        step.wanted[row], step.extras[row] = SAMPLING_SHORTLIST, search.extras | ALL_LOGITS
 
     if search.length < rules.min_new_tokens:
         for index in range(rules.end_count):

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from regard.native.structs import Array, Counter, DoubleRows, Doubles, IntRows, Ints, Struct, Words
 from regard.settings import Sampling, Settings
-from regard.step import Step
+from regard.step import CROSS_ATTENTION, Step
 
 NO_TOKEN = -1
 FINISHED = 2  # of a search's three sets of hypotheses; the running ones alternate between 0 and 1
@@ -38,6 +38,7 @@ class Request:
     forced: Sequence[int] = ()  # the first new tokens
     seed: np.random.SeedSequence | None = None  # for sampling
     listener: Callable[[int], object] | None = None  # with a beam of 1, is told each new token but the last
+    watched: bool = False  # its hypotheses are to bring their attention
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +46,7 @@ class Hypothesis:
     tokens: list[int]
     score: float  # what the search ranks by: the rules and the length penalty are in it
     log_probability: float  # the model's own
+    attention: NDArray[np.float32] | None = None  # for each token, as `trail.early_and_late` gives it
 
 
 class Rules(Struct):
@@ -109,6 +111,7 @@ class Search(Struct):
     limit: int
     forced: Ints
     forced_count: int
+    extras: int  # what every row asks of a step
     chances: Doubles  # when sampling, a number in [0, 1) for each new token
 
     tokens: Annotated[NDArray[np.int32], Array("int32", 3)]  # [3, beam, opening + limit]
@@ -133,6 +136,7 @@ class Search(Struct):
             limit=request.limit,
             forced=np.array(request.forced, np.int32),
             forced_count=len(request.forced),
+            extras=CROSS_ATTENTION if request.watched else 0,
             chances=np.random.default_rng(request.seed).random(request.limit) if rules.samples else np.empty(0),
             tokens=tokens,
             scores=np.zeros((3, rules.beam)),

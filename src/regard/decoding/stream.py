@@ -1,6 +1,7 @@
 """Keeps the scheduler fed from a stream of any length, in bounded memory, and gives results in order."""
 
 import atexit
+import contextvars
 import os
 import queue
 import threading
@@ -107,7 +108,7 @@ def begun(
         except BaseException as error:
             ready.put(error)
 
-    threading.Thread(target=feed, name="regard-feeder", daemon=True).start()
+    threading.Thread(target=contextvars.copy_context().run, args=[feed], name="regard-feeder", daemon=True).start()
     try:
         while (item := _next_in(ready)) is not None:
             if isinstance(item, BaseException):

@@ -1,0 +1,139 @@
+"""Which words of a translation stand for which of its source, read from cross-attention."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from regard.decoding.trail import early_and_late
+from regard.parameters import Floats
+from regard.text.prose import Span
+
+Spans = NDArray[np.float64]  # [count, 2]; an offset within a stretch that was rewritten needn't be whole
+
+_WORD_PART = re.compile(r"[^-‐‑]+")
+_SYMBOL = re.compile(r"\S")
+
+
+def token_alignment(weights: Floats) -> Floats:
+    """For each token that a step writes, a distribution over the source's. `weights` is [layers, heads, steps, keys]."""
+    return _blended(early_and_late(weights.transpose(2, 0, 1, 3)))
+
+
+def _blended(attention: Floats) -> Floats:
+    """Late layers look at what they are about to translate. In some models, such as T5 and BART, the first layer
+    looks back at the token just written, and more sharply (Chen et al., 2020). It counts if it agrees with them.
+    """
+    early, late = map(_balanced, attention.swapaxes(0, 1))
+    shifted = np.concatenate([early[1:], late[-1:]])
+    return (2 * shifted + late) / 3 if (shifted * late).sum() > (early * late).sum() else late
+
+
+def _balanced(weights: Floats) -> Floats:
+    """Damps the tokens on which idle heads rest."""
+    weights = _shares(weights) + 1e-6
+    return _shares(weights / weights.sum(0))
+
+
+def _shares(weights: Floats) -> Floats:
+    shares: Floats = weights / np.maximum(weights.sum(1, keepdims=True), 1e-30)
+    return shares
+
+
+@dataclass(frozen=True)
+class Alignment:
+    """Each side is cut into tokens or into words."""
+
+    source: Spans
+    target: Spans
+    weights: Floats  # [target, source]; a row sums to 1, or to 0 if nothing is known of it
+
+    @classmethod
+    def of_tokens(cls, source: Spans, target: Spans, attention: Floats) -> Self:
+        text = source[:, 0] < source[:, 1]  # not a prefix, a tag or an end token
+        return cls(source[text], target, _blended(attention[:, :, text]))
+
+    def of_words(self, source: Sequence[Span], target: Sequence[Span], known: Sequence[tuple[Span, Span]]) -> Self:
+        """`known` holds pairs of these words that are certain to stand for each other."""
+        columns, rows = spans_of(source), spans_of(target)
+        weights = _shares(_touching(rows, self.target)) @ self.weights @ _shares(_touching(self.source, columns))
+        for original, translation in known:
+            row, column = target.index(translation), source.index(original)
+            weights[row], weights[:, column] = 0, 0
+            weights[row, column] = 1
+        return type(self)(columns, rows, _shares(weights))
+
+    def share_of(self, start: float, end: float) -> Floats:
+        """For each target word, how much of it stands for this stretch of the source."""
+        starts, ends = self.source.T
+        inside = np.maximum(np.minimum(ends, end) - np.maximum(starts, start), 0) / (ends - starts)
+        return self.weights @ inside.astype(np.float32)
+
+    def links(self) -> list[tuple[int, int]]:
+        """Pairs of a source word and a target word, of which one is the other's best and a fair match."""
+        weights = self.weights
+        best = (weights == weights.max(0)) | (weights == weights.max(1, keepdims=True))
+        return [(int(source), int(target)) for source, target in np.argwhere((best & (weights > 0.25)).T)]
+
+
+def run_around(shares: Floats, first: int, stop: int, free: Sequence[bool]) -> tuple[int, int]:
+    """Widens a run of words over `free` ones, as far as they belong to it on balance."""
+
+    def reach(places: range) -> int:
+        gains = [0.0]
+        for place in places:
+            if not free[place]:
+                break
+            gains.append(gains[-1] + shares[place] - 0.5)
+        return gains.index(max(gains))
+
+    return first - reach(range(first - 1, -1, -1)), stop + reach(range(stop, len(shares)))
+
+
+def cut_scores(before: Floats) -> Floats:
+    """For each place between words, both ends included, how well it parts those that come `before` from the rest."""
+    return np.concatenate([np.zeros(1, np.float32), np.cumsum(before - 0.5)])
+
+
+def words_and_symbols(text: str, whole: Sequence[Span]) -> list[Span]:
+    """All but the white space. A compound is cut at its hyphens, and none of the spans in `whole` is cut."""
+    from regard.text.words import word_spans  # its pattern is slow to compile
+
+    found, done = [], 0
+    for start, end in [*sorted(whole), (len(text), len(text))]:
+        words = word_spans(text[done:start])
+        parts = [part.span() for first, last in words for part in _WORD_PART.finditer(text, done + first, done + last)]
+        for part in [*parts, (start, end)]:
+            found += [*(symbol.span() for symbol in _SYMBOL.finditer(text, done, part[0])), part]
+            done = part[1]
+    return found[:-1]
+
+
+def token_spans(decode: Callable[[Sequence[int]], str], tokens: Sequence[int], text: str) -> Spans:
+    """Where in `text` each token lies, with any space before it. Any kind of vocabulary can tell this much."""
+    decoded = decode(tokens)
+    ends = np.array([*(len(decode(tokens[:count])) for count in range(len(tokens))), len(decoded)], np.float64)
+    ends = np.minimum.accumulate(ends[::-1])[::-1]  # half a character can be longer than a whole one
+    if decoded != text:  # it was normalised
+        same = SequenceMatcher(None, decoded, text, autojunk=False).get_matching_blocks()
+        ends = moved(ends, [(a, a + size) for a, _, size in same], [(b, b + size) for _, b, size in same])
+    return np.stack([ends[:-1], ends[1:]], axis=1)
+
+
+def moved(offsets: Spans, old: Sequence[Span], new: Sequence[Span]) -> Spans:
+    """The offsets in a text whose `old` stretches, which are in order, have become the `new` ones."""
+    before, after = (np.array([0, *np.ravel(spans)], np.float64) for spans in (old, new))
+    return np.interp(offsets, before, after) + np.maximum(offsets - before[-1], 0)
+
+
+def spans_of(spans: Sequence[Span]) -> Spans:
+    return np.array(spans, np.float64).reshape(-1, 2)
+
+
+def _touching(these: Spans, those: Spans) -> Floats:
+    overlap = np.minimum(these[:, None, 1], those[:, 1]) - np.maximum(these[:, None, 0], those[:, 0])
+    return (overlap > 0).astype(np.float32)
