@@ -3,9 +3,11 @@
 import gc
 import multiprocessing
 import random
+import threading
 import time
 import weakref
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
 from itertools import count, islice
 
 import pytest
@@ -16,6 +18,8 @@ import regard
 from regard.backends.cpu.runner import CpuRunner
 from regard.cores import quotas
 from regard.decoding import scheduler
+from regard.decoding.batch import ROWS
+from regard.decoding.state import Request
 
 T5 = "google-t5/t5-small"
 
@@ -47,6 +51,20 @@ def test_many_callers_with_different_settings_each_get_their_own_result(zoo):
     expected = [[single.generate(prompt, **options) for prompt in prompts] for prompts, options in calls]
     with ThreadPoolExecutor(8) as callers:
         assert list(callers.map(lambda call: shared.generate(call[0], **call[1]), calls)) == expected
+
+
+def test_a_short_job_overtakes_the_long_one_of_another_thread(zoo):
+    model = load_on(zoo("t5"), INT8_TARGETS[0], 1)
+    work, both_wait = scheduler.Scheduler(model.backend, 1), threading.Event()
+    request = Request([5, 6, 7], replace(model.checkpoint.settings, beam=1, min_new_tokens=8), limit=8)
+    long = work.submit([replace(request, listener=lambda _: both_wait.wait())] * 20 * ROWS)
+    with ThreadPoolExecutor() as other:
+        short = other.submit(work.submit, [request]).result()
+    ahead = Future()
+    short.add_done_callback(lambda _: ahead.set_result(len(long.answers)))
+    both_wait.set()
+    assert ahead.result(60) <= 2 * ROWS
+    assert long.result(60) == short.result() * 20 * ROWS
 
 
 def test_long_sequences_agree_with_the_reference(zoo):

@@ -6,7 +6,6 @@ assists one that has, which is how a lone sentence, or the end of a file, uses e
 
 import os
 import threading
-from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
@@ -15,6 +14,7 @@ from typing import NamedTuple
 
 from regard.decoding.batch import MAX_BEAM, ROWS, Batch
 from regard.decoding.state import Hypothesis, Request
+from regard.decoding.turns import Turns
 from regard.errors import Error, UsageError
 from regard.step import Backend
 
@@ -59,7 +59,7 @@ class Scheduler:
     def _start_afresh(self) -> None:
         self._process = os.getpid()
         self._changed = threading.Condition()  # guards all that follows
-        self._waiting: deque[tuple[Ticket, Request]] = deque()
+        self._waiting = Turns[tuple[Ticket, Request]]()
         self._waiting_rows = self._workers = 0
         self._free_seats: dict[Batch[Ticket], list[int]] = {}  # of each batch that is running
         self._to_weed: set[Batch[Ticket]] = set()  # those that may hold a cancelled job's sentences
@@ -79,7 +79,7 @@ class Scheduler:
         # The longest first, so that none is left running alone at the end.
         order = sorted(range(len(requests)), key=lambda index: -len(requests[index].source))
         with self._changed:
-            self._waiting.extend((Ticket(job, index), requests[index]) for index in order)
+            self._waiting.extend([(Ticket(job, index), requests[index]) for index in order])
             self._waiting_rows += sum(request.settings.beam for request in requests)
             if self._needs_leader():
                 for batch in self._free_seats:
@@ -93,7 +93,7 @@ class Scheduler:
     def _note_end(self, job: Future[list[list[Hypothesis]]]) -> None:
         if job.cancelled() or job.exception():
             with self._changed:
-                self._waiting = deque((ticket, request) for ticket, request in self._waiting if ticket.job is not job)
+                self._waiting.keep(lambda entry: entry[0].job is not job)
                 self._waiting_rows = sum(request.settings.beam for _, request in self._waiting)
                 self._to_weed.update(self._free_seats)
 
@@ -163,8 +163,8 @@ class Scheduler:
                 self._to_weed.remove(batch)
                 for lane in [lane for lane, (job, _) in batch.tickets.items() if job.done()]:
                     batch.remove(lane)
-            while self._waiting and batch.fits(self._waiting[0][1]):
-                ticket, request = self._waiting.popleft()
+            while self._waiting and batch.fits(self._waiting.peek()[1]):
+                ticket, request = self._waiting.pop()
                 self._waiting_rows -= request.settings.beam
                 batch.add(ticket, request)
             if not batch.tickets:

@@ -6,7 +6,6 @@ A caller with a single task leads it itself, and so waits for no thread to wake.
 
 import os
 import threading
-from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future
 from contextlib import suppress
@@ -16,6 +15,7 @@ from typing import Any, TypeVar
 from regard.backends.encoding import Encoder
 from regard.decoding.scheduler import IDLE_SECONDS
 from regard.decoding.stream import POLL_SECONDS
+from regard.decoding.turns import Turns
 
 Result = TypeVar("Result")
 Task = Callable[[Encoder], Result]
@@ -35,7 +35,7 @@ class Crew:
 
     def _start_afresh(self) -> None:
         self._changed = threading.Condition()  # guards all that follows
-        self._waiting: deque[tuple[Task[Any], Future[Any]]] = deque()
+        self._waiting = Turns[tuple[Task[Any], Future[Any]]]()
         self._free_seats: dict[Encoder, list[int]] = {}  # of each encoder that is led
         self._spare: list[Encoder] = []
         self._workers = 0
@@ -96,7 +96,7 @@ class Crew:
         with self._changed:
             while True:
                 if self._waiting and len(self._free_seats) < self.threads:
-                    task, future = self._waiting.popleft()
+                    task, future = self._waiting.pop()
                     if future.set_running_or_notify_cancel():
                         try:
                             return partial(self._answer, self._take_encoder(), task, future)
