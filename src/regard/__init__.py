@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from regard.evaluation import Evaluation, evaluate
     from regard.positions import sinusoids
     from regard.text.generator import Generation
+    from regard.text.translation import Sentence, Translation
     from regard.tracing import Trace
     from regard.training.api import Training, train
     from regard.vectors.contextual import Candidate, Word
@@ -32,8 +33,10 @@ __all__ = [
     "LanguageError",
     "Model",
     "Neighbour",
+    "Sentence",
     "Trace",
     "Training",
+    "Translation",
     "UsageError",
     "Word",
     "WordVectors",
@@ -54,8 +57,10 @@ _HOMES = {  # imported on first use, so that `import regard` and `regard --help`
     "Generation": "text.generator",
     "Model": "api",
     "Neighbour": "vectors.static.space",
+    "Sentence": "text.translation",
     "Trace": "tracing",
     "Training": "training.api",
+    "Translation": "text.translation",
     "Word": "vectors.contextual",
     "WordVectors": "vectors.static.space",
     "attention": "backends.reference",

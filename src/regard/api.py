@@ -1,17 +1,17 @@
 """`regard.load`, and the model that it returns."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
-from functools import partial
-from typing import Any, Literal, TypeVar, Unpack, overload
+from functools import lru_cache, partial
+from typing import Any, Literal, TypeVar, Unpack, get_args, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
 from regard import arguments, tracing
-from regard.arguments import Options
+from regard.arguments import How, InDetail, Options
 from regard.backends.cpu import targets
 from regard.backends.cpu.backend import CpuBackend
 from regard.checkpoints import Checkpoint, Task, open_checkpoint, open_pair
@@ -21,9 +21,11 @@ from regard.decoding.scheduler import Scheduler
 from regard.decoding.stream import Pending, begun, in_order
 from regard.errors import UsageError
 from regard.step import Backend
+from regard.text.documents import Format
 from regard.text.generator import Generation, Generator, Pieces
 from regard.text.limits import encode_checked
 from regard.text.scorer import Scorer
+from regard.text.translation import Texts, Translation
 from regard.text.translator import Translator
 from regard.vectors.contextual import Candidate, Vectors, Word
 
@@ -85,7 +87,9 @@ class Model:
         self._source, self._to, self._window = source, to, WINDOW * (threads + 1)
         self._scheduler = Scheduler(backend, threads)
         self._vectors = Vectors(checkpoint, backend, threads)
-        self._translators: dict[tuple[str | None, str | None, int | None], Translator] = {}
+        self._translators = lru_cache(256)(
+            lambda source, to, *how: Translator(checkpoint, checkpoint.task(source, to), *how)
+        )
         compiled_search()
 
     def __repr__(self) -> str:
@@ -96,25 +100,36 @@ class Model:
         return self.recipe
 
     @overload
-    def translate(  # type: ignore[overload-overlap]
-        self, text: str, to: str | None = None, *, source: str | None = None, beam: int | None = None
-    ) -> str: ...
+    def translate(self, text: str, to: str | None = None, **options: Unpack[How]) -> str: ...  # type: ignore[overload-overlap]
     @overload
-    def translate(
-        self, text: Iterable[str], to: str | None = None, *, source: str | None = None, beam: int | None = None
-    ) -> list[str]: ...
-    def translate(
-        self, text: str | Iterable[str], to: str | None = None, *, source: str | None = None, beam: int | None = None
-    ) -> str | list[str]:
-        """Translates a text of any length, or each of several. Line breaks and indentation stay as they are."""
-        translations = self._run(self._translator(source, to, beam).begin, arguments.texts(text))
+    def translate(self, text: Iterable[str], to: str | None = None, **options: Unpack[How]) -> list[str]: ...
+    def translate(self, text: str | Iterable[str], to: str | None = None, **options: Unpack[How]) -> str | list[str]:
+        """Translates a text or document of any length, or each of several. Only its prose changes."""
+        translations = [document.text() for document in self._texts(to, options).all(arguments.texts(text))]
         return translations[0] if isinstance(text, str) else translations
 
-    def translate_stream(
-        self, texts: Iterable[str], to: str | None = None, *, source: str | None = None, beam: int | None = None
-    ) -> Iterator[str]:
+    def translate_stream(self, texts: Iterable[str], to: str | None = None, **options: Unpack[How]) -> Iterator[str]:
         """Yields each text's translation, reading only a little ahead. An open file will do for `texts`."""
-        return self._stream(self._translator(source, to, beam).begin, map(arguments.texts, arguments.stream(texts)))
+        return (document.text() for document in self._texts(to, options).stream(arguments.singly(texts)))
+
+    @overload
+    def translate_in_detail(self, text: str, to: str | None = None, **options: Unpack[InDetail]) -> Translation: ...  # type: ignore[overload-overlap]
+    @overload
+    def translate_in_detail(
+        self, text: Iterable[str], to: str | None = None, **options: Unpack[InDetail]
+    ) -> list[Translation]: ...
+    def translate_in_detail(
+        self, text: str | Iterable[str], to: str | None = None, **options: Unpack[InDetail]
+    ) -> Translation | list[Translation]:
+        """As `translate`, with each sentence's confidence, word alignment and any alternatives."""
+        found = [document.in_detail() for document in self._texts(to, options, detail=True).all(arguments.texts(text))]
+        return found[0] if isinstance(text, str) else found
+
+    def translate_in_detail_stream(
+        self, texts: Iterable[str], to: str | None = None, **options: Unpack[InDetail]
+    ) -> Iterator[Translation]:
+        documents = self._texts(to, options, detail=True).stream(arguments.singly(texts))
+        return (document.in_detail() for document in documents)
 
     @overload
     def generate(self, prompts: str, **options: Unpack[Options]) -> Generation: ...  # type: ignore[overload-overlap]
@@ -127,7 +142,7 @@ class Model:
 
     def generate_stream(self, prompts: Iterable[str], **options: Unpack[Options]) -> Iterator[Generation]:
         """Yields each prompt's `Generation`, reading only a little ahead."""
-        return self._stream(self._generator(options).begin, map(arguments.texts, arguments.stream(prompts)))
+        return self._stream(self._generator(options).begin, arguments.singly(prompts))
 
     @overload
     def stream_text(self, prompts: str, **options: Unpack[Options]) -> Pieces: ...  # type: ignore[overload-overlap]
@@ -142,7 +157,7 @@ class Model:
         begin = partial(generator.begin, live=True)
         if isinstance(prompts, str):
             return generator.pieces(begin(arguments.texts(prompts)))
-        work = begun(begin, (arguments.texts([prompt]) for prompt in arguments.stream(prompts)), self._window)
+        work = begun(begin, arguments.singly(prompts), self._window)
 
         def each() -> Iterator[Pieces]:
             with closing(work):
@@ -210,7 +225,7 @@ class Model:
             return tracing.trace(self.checkpoint, [], source_ids or [start])
         if target is None:
             search: Options = {"beam": self.checkpoint.settings.beam}  # and never a sample
-            request = (self._translator(source, to, None) if task else self._generator(search)).request(source_ids)
+            request = (self._translator(source, to) if task else self._generator(search)).request(source_ids)
             job = self._scheduler.submit([replace(request, limit=min(request.limit, tracing.MAX_TOKENS))])
             output = Pending(job, lambda answers: answers[0][0].tokens).result()
         else:
@@ -223,12 +238,25 @@ class Model:
         source, to = arguments.languages(source or self._source, to or self._to)
         return self.checkpoint.task(source, to) if source or to else None
 
-    def _translator(self, source: str | None, to: str | None, beam: int | None) -> Translator:
-        beam = arguments.count("beam", beam, most=MAX_BEAM)
-        key = (*arguments.languages(source or self._source, to or self._to), beam)
-        if key not in self._translators:
-            self._translators[key] = Translator(self.checkpoint, self.checkpoint.task(*key[:2]), self._scheduler, beam)
-        return self._translators[key]
+    def _texts(self, to: str | None, options: Mapping[str, Any], detail: bool = False) -> Texts:
+        given = arguments.known(options, InDetail if detail else How)
+        translator = self._translator(
+            given.get("source"),
+            to,
+            arguments.count("beam", given.get("beam"), most=MAX_BEAM),
+            arguments.count("alternatives", given.get("alternatives"), most=MAX_BEAM - 1, least=0) or 0,
+            bool(given.get("align", detail)),
+        )
+        format = arguments.choice("format", given.get("format", "text"), get_args(Format))
+        glossary = arguments.glossary(given.get("glossary"), translator.task)
+        return Texts(translator, self._scheduler, format, glossary, self._window)
+
+    def _translator(
+        self, source: str | None, to: str | None, beam: int | None = None, alternatives: int = 0, align: bool = False
+    ) -> Translator:
+        return self._translators(
+            *arguments.languages(source or self._source, to or self._to), beam, alternatives, align
+        )
 
     def _generator(self, options: Options) -> Generator:
         settings = arguments.settings(self.checkpoint.settings, options, self.checkpoint.config.max_positions)

@@ -1,15 +1,19 @@
 """Checks on what callers pass in, each with a message that says what would be right."""
 
 import math
-from collections.abc import Callable, Collection, Iterable
+import os
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from numbers import Integral, Real
 from typing import Any, Literal, TypedDict
 
+from regard.checkpoints import Task
 from regard.decoding.batch import MAX_BEAM
 from regard.errors import InputError, UsageError
 from regard.settings import Sampling, Settings
+from regard.text.documents import Format
+from regard.text.glossary import Glossary
 
 
 class Options(TypedDict, total=False):
@@ -29,7 +33,28 @@ class Options(TypedDict, total=False):
     seed: int | None  # without one, each call samples afresh
 
 
-def choice(name: str, value: object, choices: Collection[object]) -> object:
+class How(TypedDict, total=False):
+    """What `translate` takes."""
+
+    source: str | None
+    beam: int | None
+    glossary: Mapping[str, str] | str | os.PathLike[str] | None  # terms and their translations, or a CSV or TSV file
+    format: Format | None
+
+
+class InDetail(How, total=False):
+    alternatives: int | None  # at most this many for each sentence
+    align: bool | None  # true unless it is set
+
+
+def known(options: Mapping[str, Any], kind: type) -> dict[str, Any]:
+    """Those that aren't None."""
+    for name in options.keys() - kind.__annotations__:
+        raise UsageError(f"There is no option {name!r}. There are: {', '.join(kind.__annotations__)}.")
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def choice(name: str, value: Any, choices: Collection[object]) -> Any:
     if value not in choices:
         raise UsageError(f"{name} must be {' or '.join(map(repr, choices))}, not {value!r}.")
     return value
@@ -82,6 +107,27 @@ def texts(given: Any) -> list[str]:
     return listed
 
 
+def singly(given: Any) -> Iterator[list[str]]:
+    return (texts([text]) for text in stream(given))
+
+
+def glossary(given: Any, task: Task) -> Glossary | None:
+    if isinstance(given, str | os.PathLike):
+        from regard.corpora.terms import read_terms  # slow to import
+
+        given = read_terms(given, (task.source, task.to))
+    if not isinstance(given, Mapping | None):
+        raise UsageError(
+            f"A glossary is a dict of terms and their translations, or a file, not {type(given).__name__}."
+        )
+    return _indexed(tuple(texts(given)), tuple(texts(given.values()))) if given else None
+
+
+@lru_cache(4)
+def _indexed(terms: tuple[str, ...], translations: tuple[str, ...]) -> Glossary:
+    return Glossary(dict(zip(terms, translations, strict=True)))
+
+
 def settings(defaults: Settings, options: Options, positions: int) -> Settings:
     checks: dict[str, Callable[[str, Any], object]] = {
         "beam": partial(count, most=MAX_BEAM),
@@ -97,11 +143,7 @@ def settings(defaults: Settings, options: Options, positions: int) -> Settings:
         "top_p": share,
         "seed": partial(count, most=2**64 - 1, least=0),
     }
-    given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
-    for name, value in given.items():
-        if name not in checks:
-            raise UsageError(f"There is no option {name!r}. There are: {', '.join(checks)}.")
-        given[name] = checks[name](name, value)
+    given: dict[str, Any] = {name: checks[name](name, value) for name, value in known(options, Options).items()}
 
     given.pop("seed", None)
     n_best = given.pop("n_best", 1)

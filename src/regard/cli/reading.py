@@ -17,6 +17,7 @@ Result = TypeVar("Result")
 
 BLOCK_BYTES = 1 << 14
 LONGEST_LINE = 10_000_000  # characters
+LONGEST_DOCUMENT = 50_000_000
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,16 @@ def _blocks(file: io.FileIO, name: str, encoding: str) -> Iterator[str]:
             raise InputError(f"{name} has over {LONGEST_LINE:,} characters in line {line:,}. Break it into lines.")
     if length:
         yield "".join(unfinished)
+
+
+def whole(source: Source) -> str:
+    """A document, which is parsed in one piece."""
+    blocks, length = [], 0
+    for block in source.blocks:
+        blocks.append(block)
+        if max(length := length + len(block), source.characters or 0) > LONGEST_DOCUMENT:
+            raise InputError(f"A document may have up to {LONGEST_DOCUMENT:,} characters. Split it into several files.")
+    return "".join(blocks)
 
 
 def lines_of(block: str) -> list[str]:

@@ -1,14 +1,20 @@
 """`regard translate`."""
 
+from dataclasses import asdict
 from functools import partial
-from typing import Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 import regard
 from regard.cli import options
-from regard.cli.reading import lines_of, open_source, paired
+from regard.cli.reading import lines_of, open_source, paired, whole
 from regard.cli.writing import json_line, progress, show_notices, writer
+from regard.text.documents import Format, format_of
+
+if TYPE_CHECKING:
+    from regard.arguments import How
 
 
 def translate(
@@ -23,6 +29,11 @@ def translate(
     to: Annotated[str | None, Option(metavar="LANGUAGE", help="The language to translate into.")] = None,
     input: options.Input = None,
     output: options.Output = None,
+    format: Annotated[Format | None, Option(help="By default, that of -i's extension, or else text.")] = None,
+    glossary: Annotated[
+        Path | None, Option(metavar="FILE", help="A CSV or TSV file of terms and their translations.")
+    ] = None,
+    alternatives: Annotated[int, Option(metavar="N", help="With --json, up to N more for each sentence.")] = 0,
     encoding: options.Encoding = "utf-8",
     beam: options.Beam = None,
     precision: options.Precision = "int8",
@@ -31,21 +42,29 @@ def translate(
     json: options.Json = False,
     quiet: options.Quiet = False,
 ) -> None:
-    """Translate text, line for line.
+    """Translate text line for line, or a document.
 
     \b
     regard translate --from en --to de "The cat sleeps."
     regard translate -m google-t5/t5-small --to de -i news.en -o news.de
+    regard translate -m google-t5/t5-small --to de -i page.html -o page.de.html --glossary terms.csv
     """
+    if alternatives and not json:
+        raise regard.UsageError("Alternatives are written only with --json. Add it.")
     show_notices(quiet)
-    source = open_source(texts, input, encoding)
+    format, source = format or format_of(input), open_source(texts, input, encoding)
+    how: How = {"beam": beam, "glossary": glossary, "format": format}
     with writer(output, source) as write:
         loaded = regard.load(model, source=language, to=to, precision=precision, device=device, threads=threads)
+        units = source.blocks if format == "text" else iter([whole(source)])
         with progress("Translating", source, output, quiet) as advance:
-            for original, translation in paired(source.blocks, partial(loaded.translate_stream, beam=beam), blank=str):
-                if json:
-                    pairs = zip(lines_of(original), lines_of(translation), strict=True)
-                    write("".join(json_line({"source": line, "translation": result}) for line, result in pairs))
-                else:
+            if json:
+                lines = (line for block in units for line in lines_of(block)) if format == "text" else units
+                for found in loaded.translate_in_detail_stream(lines, alternatives=alternatives, **how):
+                    sentences = list(map(asdict, found.sentences))
+                    write(json_line({"source": found.source, "translation": found.text, "sentences": sentences}))
+                    advance(len(found.source) + 1)
+            else:
+                for original, translation in paired(units, partial(loaded.translate_stream, **how), blank=str):
                     write(translation)
-                advance(len(original))
+                    advance(len(original))

@@ -1,6 +1,6 @@
 """Work that may take several rounds of decoding, written as a generator that yields requests and is sent answers."""
 
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from itertools import islice
 from typing import TypeVar
 
@@ -8,6 +8,7 @@ from regard.decoding.scheduler import Scheduler
 from regard.decoding.state import Hypothesis, Request
 from regard.decoding.stream import Pending
 
+Found = TypeVar("Found")
 Result = TypeVar("Result")
 Answers = list[list[Hypothesis]]
 Work = Generator[list[Request], Answers, Result]
@@ -33,19 +34,20 @@ def together(works: Iterable[Work[Result]]) -> Work[list[Result]]:
         answers = iter((yield requests))
 
 
-def started(scheduler: Scheduler, work: Work[Result], texts: Sequence[str]) -> Pending[Result]:
-    """Submits the first round. The thread that waits for the result submits any others."""
+def started(
+    scheduler: Scheduler, work: Work[Found], deliver: Callable[[Found], Result], texts: Sequence[str]
+) -> Pending[Result]:
+    """Submits the first round. The thread that waits for the result submits any others, and calls `deliver`."""
 
     def finish(answers: Answers) -> Result:
         try:
             while True:
                 answers = Pending(scheduler.submit(work.send(answers)), list).result()
         except StopIteration as done:
-            result: Result = done.value
-            return result
+            return deliver(done.value)
 
     try:
         return Pending(scheduler.submit(next(work)), finish, texts)
     except StopIteration as done:
-        result = done.value
-        return Pending(scheduler.submit([]), lambda _: result, texts)
+        found = done.value
+        return Pending(scheduler.submit([]), lambda _: deliver(found), texts)

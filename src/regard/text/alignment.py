@@ -26,7 +26,7 @@ def token_alignment(weights: Floats) -> Floats:
 
 def _blended(attention: Floats) -> Floats:
     """Late layers look at what they are about to translate. In some models, such as T5 and BART, the first layer
-    looks back at the token just written, and more sharply (Chen et al., 2020). It counts if it agrees with them.
+    looks back at the token just written, and more sharply. It counts if it agrees with them.
     """
     early, late = map(_balanced, attention.swapaxes(0, 1))
     shifted = np.concatenate([early[1:], late[-1:]])

@@ -1,14 +1,25 @@
-"""Finds the sentences of a text as offsets, and splices their translations into the original."""
+"""Finds the sentences of a text, as offsets."""
 
 import re
-from collections.abc import Iterable, Iterator
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from operator import attrgetter
+from typing import NamedTuple
 
 import sentencex
 
-Span = tuple[int, int]
+from regard.text.glossary import Glossary
+from regard.text.keeping import Fixed, Sort, apart, kept
+from regard.text.prose import Kind, Mark, Prose, Span, every_mark
+from regard.text.standins import edited
+
+LONGEST_IN_CHARACTERS = 2000  # past this, it isn't worth counting a sentence's tokens
 
 # No sentence crosses a line break or a tab, or includes a byte-order mark at its start.
-_STRETCH = re.compile(r"[^\s\ufeff][^\n\r\t\v\f\x1c-\x1e\x85\u2028\u2029]*")
+_LINE = re.compile(r"[^\s\ufeff][^\n\r\t\v\f\x1c-\x1e\x85\u2028\u2029]*")
+_BULLETS = re.compile(r"(?:[-–—*+•·‣◦>#|]+ +)*")
+_RULE = re.compile(r"([-–—=_*.·…~#+])(?: ?\1){4,}")  # as between a heading and its page's number
 # sentencex never splits between paired marks, and panics on some kinds of space. So it is shown neither,
 # nor the stop in "Ms.", which it doesn't know.
 _MARK = r"[\"'`()\[\]{}«»‹›‘-‟〈-】（）]"
@@ -16,17 +27,119 @@ _HIDDEN = re.compile(rf"\s|--+|(?<=\bMs)\.|(?!\b['’]\b){_MARK}")  # an apostro
 _CLOSING = re.compile(rf"{_MARK}*(?:\s»)?(?=\s)|(?<=[^\x00-\u2fff])[”’〉》」』】）]*")
 _WINDOW = 10_000  # characters for one call of sentencex, which can't be interrupted
 _BREAKS = [re.compile(pattern) for pattern in (r"[;:]\s+|[；：]|\s[-–—]\s+", r",\s+|[，、]", r"\s+", r"(?=\w)")]
-_UNSPACED = {"ja", "yue", "zh"}  # languages with no space between sentences
 
 
-def find_sentences(text: str, language: str | None) -> Iterator[Span]:
-    """What has no letters, such as `12:45` or `---`, isn't a sentence."""
-    for stretch in _STRETCH.finditer(text):
-        start = stretch.start()
-        for end in _sentence_ends(text, stretch.span(), language):
-            yield from _trimmed(text, start, end)
-            start = end
-        yield from _trimmed(text, start, stretch.end())
+class Line(NamedTuple):
+    """A line of some prose. Its offsets, and those of `fixed`, are the prose's."""
+
+    prose: Prose
+    start: int
+    masked: str  # what is fixed can't be split, and symbols count as white space
+    fixed: Sequence[Fixed]
+
+    def trimmed(self, start: int, end: int) -> Iterator["Stretch"]:
+        """What has no letters, such as `12:45` or `---`, isn't a sentence."""
+        piece = self.masked[start - self.start : end - self.start]
+        if any(map(str.isalpha, piece)):
+            yield Stretch(self, end - len(piece.lstrip()), start + len(piece.rstrip()))
+
+
+class Stretch(NamedTuple):
+    """A sentence, or a part of one."""
+
+    line: Line
+    start: int
+    end: int
+
+    @property
+    def text(self) -> str:
+        return self.line.prose.text[self.start : self.end]
+
+    @property
+    def marks(self) -> Sequence[Mark]:
+        return self.line.prose.marks
+
+    @property
+    def fixed(self) -> list[Fixed]:
+        """With offsets in `text`."""
+        return [replace(each, start=each.start - self.start, end=each.end - self.start) for each in self._fixed()]
+
+    def _fixed(self) -> Sequence[Fixed]:
+        first, stop = (bisect_left(self.line.fixed, place, key=attrgetter("start")) for place in (self.start, self.end))
+        return self.line.fixed[first:stop]
+
+    def cut(self, place: int) -> list["Stretch"]:
+        return [*self.line.trimmed(self.start, place), *self.line.trimmed(place, self.end)]
+
+    def halves(self) -> list["Stretch"]:
+        """Cut near the middle: at a clause if it can be, else at a word. What can't be cut gives none."""
+        masked, start, end = self.line.masked, self.start - self.line.start, self.end - self.line.start
+        middle, margin = (start + end) // 2, max((end - start) // 5, 1)
+        choices = ([found.end() for found in kind.finditer(masked, start + margin, end - margin)] for kind in _BREAKS)
+        cut = self.line.start + min(next(filter(None, choices), [middle]), key=lambda place: abs(place - middle))
+        for each in self._fixed():
+            if each.start < cut < each.end:
+                cut = each.start if each.start > self.start else each.end
+        return self.cut(cut) if self.start < cut < self.end else []
+
+    def shortened(self) -> Iterator["Stretch"]:
+        length = self.end - self.start
+        too_long = length > LONGEST_IN_CHARACTERS and (
+            length - sum(each.end - each.start - 8 for each in self._fixed()) > LONGEST_IN_CHARACTERS
+        )
+        if too_long and (halves := self.halves()):
+            for half in halves:
+                yield from half.shortened()
+        else:
+            yield self
+
+
+def find_sentences(prose: Prose, language: str | None, glossary: Glossary | None = None) -> Iterator[Stretch]:
+    for line in _lines(prose, glossary):
+        masked = line.masked
+        rules = [rule.span() for rule in _RULE.finditer(masked)]
+        start = len(_BULLETS.findall(masked, 0, 40)[0])
+        for stop, resume in [*rules, (len(masked), 0)]:
+            for end in [*_sentence_ends(masked, (start, stop), language), stop]:
+                for sentence in line.trimmed(line.start + start, line.start + end):
+                    yield from sentence.shortened()
+                start = end
+            start = resume
+
+
+def _lines(prose: Prose, glossary: Glossary | None) -> Iterator[Line]:
+    verbatim = _verbatim(prose)
+    text = edited(prose.text, (((each.start, each.end), "\0" * len(each.written)) for each in verbatim))[0]
+    for found in _LINE.finditer(text):
+        start, end = found.span()
+        first, stop = (bisect_left(verbatim, place, key=attrgetter("start")) for place in (start, end))
+        terms = glossary.find(text, start, end) if glossary else ()
+        fixed = apart([*verbatim[first:stop], *terms, *kept(text, start, end)])
+        masks = (((each.start - start, each.end - start), _mask(text, each)) for each in fixed)
+        yield Line(prose, start, edited(found[0], masks)[0], fixed)
+
+
+def _verbatim(prose: Prose) -> list[Fixed]:
+    marks = list(every_mark(prose.marks))
+    # Were they to change places, a pair might have to enclose one that isn't its own.
+    ordered = any(
+        inner.kind == Kind.VERBATIM and inner.end - inner.start < mark.end - mark.start
+        for mark in marks
+        for inner in every_mark(mark.inner)
+    )
+    return [
+        Fixed(mark.start, mark.end, prose.text[mark.start : mark.end], Sort.CODE, ordered)
+        for mark in marks
+        if mark.kind == Kind.VERBATIM and mark.start < mark.end
+    ]
+
+
+def _mask(text: str, fixed: Fixed) -> str:
+    length = fixed.end - fixed.start
+    if fixed.sort == Sort.TERM:
+        return (text[fixed.start] if text[fixed.start].isalpha() else "X").ljust(length, "x")
+    is_note = text[fixed.start] == "\0" and text.endswith((".", "!", "?", "。"), 0, fixed.start)
+    return " " * length if fixed.sort == Sort.SYMBOL or is_note else "X".ljust(length, "x")
 
 
 def _sentence_ends(text: str, span: Span, language: str | None) -> Iterator[int]:
@@ -41,30 +154,3 @@ def _sentence_ends(text: str, span: Span, language: str | None) -> Iterator[int]
             if closing and not (closing[0] and shown[end].islower()):  # as in: "Why?" she asked.
                 yield closing.end()
         start += ends[-1] if ends and start + len(shown) < stop else len(shown)
-
-
-def _trimmed(text: str, start: int, end: int) -> Iterator[Span]:
-    piece = text[start:end]
-    if any(map(str.isalpha, piece)):
-        yield end - len(piece.lstrip()), start + len(piece.rstrip())
-
-
-def halve(text: str, span: Span) -> Iterator[Span]:
-    """Splits a sentence that is too long for a model near its middle: at a clause if it can, else at a word."""
-    start, end = span
-    middle, margin = (start + end) // 2, max((end - start) // 5, 1)
-    choices = ([found.end() for found in kind.finditer(text, start + margin, end - margin)] for kind in _BREAKS)
-    cut = min(next(filter(None, choices), [middle]), key=lambda place: abs(place - middle))
-    yield from _trimmed(text, start, cut)
-    yield from _trimmed(text, cut, end)
-
-
-def splice(text: str, replacements: Iterable[tuple[Span, str]], language: str | None) -> str:
-    """`language` is that of the replacements, which may need a space where the original had none."""
-    pieces: list[str] = []
-    done = 0
-    for (start, end), replacement in replacements:
-        touching = pieces and start == done and language not in _UNSPACED
-        pieces += [" " if touching else text[done:start], replacement]
-        done = end
-    return "".join([*pieces, text[done:]])

@@ -1,0 +1,53 @@
+"""Finds the terms of a glossary in a text, in a time that doesn't grow with their number."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from unicodedata import category
+
+from regard.errors import UsageError
+from regard.text.keeping import UNSPACED, Fixed, Sort
+
+_BEGINNING = re.compile(rf"[^\W{UNSPACED}]+|\S")
+_UNSPACED = re.compile(f"[{UNSPACED}]")
+_HANGUL = re.compile("[가-힣]{2}")
+_AFTER_SENTENCE = re.compile(r"(?:^|[.!?…:。！？\t\n\r\"“„«])[^\w,;]*\Z")
+_ALIKE = str.maketrans("\xa0\u202f’‑", "  '-")
+
+
+class Glossary:
+    def __init__(self, terms: Mapping[str, str]) -> None:
+        self._terms = {}
+        for term, written in terms.items():
+            if not term.strip() or "\0" in term or len(written.strip().splitlines()) != 1:
+                raise UsageError(f"A term and its translation are one line of text each, not {term!r} and {written!r}.")
+            self._terms[" ".join(term.translate(_ALIKE).split())] = written.strip()
+        lengths: defaultdict[str, set[int]] = defaultdict(set)
+        for term in self._terms:
+            lengths[_BEGINNING.findall(term)[0].lower()].add(len(term))
+        self._lengths = {beginning: sorted(found, reverse=True) for beginning, found in lengths.items()}
+
+    def find(self, text: str, start: int, end: int) -> Iterator[Fixed]:
+        """The longest term that begins at each place, so they may overlap."""
+        line = text[start:end].translate(_ALIKE)
+        for beginning in _BEGINNING.finditer(line):
+            first = beginning.start()
+            for length in self._lengths.get(beginning[0].lower(), ()):
+                if (written := self._written(line, first, first + length)) is not None:
+                    yield Fixed(start + first, start + first + length, written, Sort.TERM)
+                    break
+
+    def _written(self, line: str, start: int, end: int) -> str | None:
+        # A Korean word has a space before it, but its particles touch it.
+        if end > len(line) or _joined(line, start) or _joined(line, end) or (start and _HANGUL.match(line, start - 1)):
+            return None
+        term = line[start:end]
+        if term not in self._terms and _AFTER_SENTENCE.search(line, max(start - 12, 0), start):
+            term = term[0].swapcase() + term[1:]
+        return self._terms.get(term)
+
+
+def _joined(text: str, place: int) -> bool:
+    """Whether a place lies within a word, in a script that has spaces."""
+    around = text[place - 1 : place + 1] if place else ""
+    return len(around) == 2 and all(category(each)[0] in "LMN" for each in around) and not _UNSPACED.search(around)

@@ -1,0 +1,129 @@
+"""Carries a text's markup over to the matching words of its translation."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from operator import attrgetter
+
+import numpy as np
+
+from regard.text.alignment import Alignment, cut_scores, run_around
+from regard.text.prose import Kind, Mark, Span
+
+Places = dict[int, Span]  # where marks go in one sentence's translation, by their `id`
+
+
+def overlapping(marks: Sequence[Mark], start: int, end: int) -> Sequence[Mark]:
+    return marks[bisect_right(marks, start, key=attrgetter("end")) : bisect_left(marks, end, key=attrgetter("start"))]
+
+
+def needs_alignment(marks: Sequence[Mark], start: int, end: int) -> bool:
+    """Whether any mark does more than enclose this sentence."""
+    return any(
+        mark.kind != Kind.PAIR or start < mark.start or mark.end < end or needs_alignment(mark.inner, start, end)
+        for mark in overlapping(marks, start, end)
+    )
+
+
+class Placer:
+    """Places marks in one sentence, on runs of its words.
+
+    An empty word is added at each end, and is part of any pair that goes on beyond the sentence.
+    """
+
+    def __init__(self, alignment: Alignment, sentence: Span, fixed: Mapping[int, Span], length: int) -> None:
+        """`fixed` has the translations of verbatim marks, by where those start in the sentence."""
+        self._alignment, (self._start, self._end) = alignment, sentence
+        self._words = [(0, 0), *((int(start), int(end)) for start, end in alignment.target), (length, length)]
+        self._fixed = {self._start + start: self._words.index(span) for start, span in fixed.items()}
+        self._places: Places = {}
+
+    def places(self, marks: Sequence[Mark]) -> Places:
+        self._place(marks, 0, len(self._words))
+        return self._places
+
+    def _place(self, marks: Sequence[Mark], first: int, stop: int) -> None:
+        marks = overlapping(marks, self._start, self._end)
+        free = [first <= word < stop and 0 < word < len(self._words) - 1 for word in range(len(self._words))]
+        runs: dict[int, tuple[int, int]] = {}
+
+        def claim(mark: Mark, run: tuple[int, int]) -> None:
+            runs[id(mark)], free[slice(*run)] = run, [False] * (run[1] - run[0])
+
+        # First what is certain, then a word for each, so that none is left without, and only then all the rest.
+        for mark in marks:
+            if certain := self._certain(mark):
+                claim(mark, (min(certain), max(certain) + 1))
+        pairs = [(mark, self._shares(mark.start, mark.end)) for mark in marks if mark.kind == Kind.PAIR]
+        for mark, shares in pairs:
+            if id(mark) not in runs and any(free) and self._has_words(mark):
+                best = int(np.argmax(np.where(free, shares, -1)))
+                claim(mark, (best, best + 1))
+        for mark, shares in pairs:
+            if id(mark) in runs:
+                claim(mark, run := run_around(shares, *runs[id(mark)], free))
+                self._place(mark.inner, *run)
+        self._places |= {
+            mark: (self._words[first][0], self._words[stop - 1][1]) for mark, (first, stop) in runs.items()
+        }
+        self._place_between([mark for mark in marks if id(mark) not in runs], first, stop, list(runs.values()))
+
+    def _place_between(self, marks: Sequence[Mark], first: int, stop: int, runs: Sequence[tuple[int, int]]) -> None:
+        """Each goes before some word, at a space if there is one, and with words on both sides if there are enough."""
+        words = self._words
+        cuts = [word for word in range(max(first + 1, 2), min(stop, len(words) - 1))]
+        cuts = [word for word in cuts if not any(start < word < end for start, end in runs)]
+        cuts = [word for word in cuts if words[word - 1][1] < words[word][0]] or cuts
+        latest = min(stop, len(words) - 1)
+        for done, mark in enumerate(marks):
+            if choices := cuts[: max(len(cuts) - (len(marks) - done - 1), 1)]:
+                scores = cut_scores(self._shares(self._start, mark.start))
+                latest = max(choices, key=scores.__getitem__)
+                cuts = cuts[cuts.index(latest) + 1 :]
+            end = words[latest][0]
+            covers_space = mark.kind == Kind.BREAK and mark.start < mark.end
+            self._places[id(mark)] = words[latest - 1][1] if covers_space else end, end
+
+    def _certain(self, mark: Mark) -> list[int]:
+        if mark.kind == Kind.VERBATIM:
+            return [self._fixed[mark.start]]
+        if mark.kind == Kind.BREAK:
+            return []
+        ends = [0] * (mark.start < self._start) + [len(self._words) - 1] * (mark.end > self._end)
+        return ends + [word for each in overlapping(mark.inner, self._start, self._end) for word in self._certain(each)]
+
+    def _has_words(self, mark: Mark) -> bool:
+        starts, ends = self._alignment.source.T + self._start
+        return bool(np.any(np.minimum(ends, mark.end) > np.maximum(starts, mark.start)))
+
+    def _shares(self, start: int, end: int) -> np.ndarray:
+        return np.pad(self._alignment.share_of(start - self._start, end - self._start), 1, constant_values=0.5)
+
+
+def carried(
+    marks: Sequence[Mark], old: Sequence[Span], new: Sequence[Span], places: Sequence[Places]
+) -> tuple[Mark, ...]:
+    """The marks of a text whose sentences, at `old`, have been replaced by the translations at `new`."""
+    starts = [start for start, _ in old]
+
+    def move(mark: Mark, side: int) -> int:
+        offset = (mark.start, mark.end)[side]
+        index = (bisect_left if side else bisect_right)(starts, offset) - 1
+        if index < 0:
+            return offset
+        if id(mark) in places[index]:
+            if offset <= old[index][1]:
+                return new[index][0] + places[index][id(mark)][side]
+        elif offset < old[index][1]:
+            return new[index][0]
+        return new[index][1] + offset - old[index][1]
+
+    def level(marks: Sequence[Mark], least: int, most: float) -> tuple[Mark, ...]:
+        moved = []
+        for start, end, place in sorted((move(mark, 0), move(mark, 1), place) for place, mark in enumerate(marks)):
+            start = int(min(max(start, least), most))
+            least = end = int(min(max(end, start), most))
+            moved.append(replace(marks[place], start=start, end=end, inner=level(marks[place].inner, start, end)))
+        return tuple(moved)
+
+    return level(marks, 0, np.inf)

@@ -1,0 +1,50 @@
+"""What a model's source vocabulary can and can't spell."""
+
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+
+from regard.checkpoints import Task
+from regard.text.alignment import words_and_symbols
+from regard.text.keeping import Fixed, Sort
+
+_PLAINER = {
+    **dict.fromkeys("‘’‚‛‹›´ʼ′", "'"),
+    **dict.fromkeys("“”„‟«»″", '"'),
+    **dict.fromkeys("‐‑‒–—―−", "-"),
+    **dict.fromkeys("\xa0\u2002\u2003\u2007\u2009\u200a\u202f\u3000", " "),
+    **dict.fromkeys("\xad\u200b\u200e\u200f\u2060\ufeff", ""),
+    **dict(zip("ŁłØøĐđıßÆæŒœ…", [*"LlOoDdi", "ss", "Ae", "ae", "Oe", "oe", "..."], strict=True)),
+}
+_ACCENTS = re.compile("[\u0300-\u036f]")
+_MANY_CHARACTERS = {"ja", "ko", "yue", "zh"}  # models of these languages have learnt to read rare ones as bytes
+
+
+class Spelling:
+    def __init__(self, task: Task) -> None:
+        self._vocabulary = vocabulary = task.source_side.vocabulary
+        raw = [] if task.source in _MANY_CHARACTERS else [vocabulary.id(f"<0x{byte:02X}>") for byte in range(256)]
+        self._stopgaps = {vocabulary.unknown, *raw}
+
+    def is_whole(self, tokens: Sequence[int]) -> bool:
+        return self._stopgaps.isdisjoint(tokens)
+
+    def spells(self, text: str) -> bool:
+        return self.is_whole(self._vocabulary.encode_literally(text))
+
+    def readable(self, text: str) -> str:
+        """With plain punctuation where the vocabulary lacks the typographer's."""
+        odd = (each for each in _PLAINER.keys() & set(text) if not each.isalpha() and not self.spells(each))
+        return text.translate({ord(each): _PLAINER[each] for each in odd})
+
+    def unspellable(self, text: str, fixed: Sequence[Fixed]) -> Iterator[Fixed]:
+        """Among the words and symbols that aren't fixed yet."""
+        taken = {(each.start, each.end) for each in fixed}
+        for start, end in words_and_symbols(text, list(taken)):
+            word = text[start:end]
+            if (start, end) not in taken and not self.spells(self.readable(word)):
+                yield Fixed(start, end, word, Sort.WORD if any(map(str.isalpha, word)) else Sort.CODE)
+
+
+def unaccented(word: str) -> str:
+    return "".join(_PLAINER.get(each, each) for each in _ACCENTS.sub("", unicodedata.normalize("NFD", word)))
