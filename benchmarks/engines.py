@@ -119,6 +119,16 @@ def peak_megabytes() -> float:
     return psutil.Process().memory_info().peak_wset / 1e6
 
 
+def command_cost(*arguments: str | Path) -> tuple[float, float]:
+    """The seconds and the peak megabytes of a `regard` command that prints nothing."""
+    code = "import atexit, engines, regard.cli; atexit.register(lambda: print(engines.peak_megabytes()))"
+    start = time.perf_counter()
+    peak = subprocess.check_output(
+        [sys.executable, "-c", f"{code}; regard.cli.main()", *arguments], cwd=Path(__file__).parent
+    )
+    return time.perf_counter() - start, float(peak)
+
+
 def main() -> None:
     trial = Trial(**json.load(sys.stdin))
     engine = {each.__name__: each for each in (regard, ctranslate2, transformers)}[trial.engine](trial)

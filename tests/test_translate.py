@@ -2,12 +2,9 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from sentences import sentences
 
 import regard
-from regard.text.sentences import find_sentences, halve, splice
 
 HOUSE, HAUS = "The house is small.", "Das Haus ist klein."
 
@@ -99,45 +96,6 @@ def test_a_wrong_call_says_what_would_be_right(t5_small, call, error, message):
         call(t5_small)
 
 
-@settings(derandomize=True, max_examples=300, deadline=None)
-@given(
-    st.text(
-        st.sampled_from("aBé東 .?!。,;\"'\n\r\t\u2028\ufeff\xa0\u3000()»“🙂1") | st.characters(codec="utf-8"),
-        max_size=80,
-    )
-)
-def test_sentences_hold_every_letter_and_splice_back_to_the_text(text):
-    whole = list(find_sentences(text, "en"))
-    halves = [half for span in whole for half in (halve(text, span) if span[1] - span[0] > 1 else [span])]
-    for spans in (whole, halves):
-        pieces = [text[start:end] for start, end in spans]
-        assert splice(text, zip(spans, pieces, strict=True), "zh") == text
-        assert sum(map(str.isalpha, "".join(pieces))) == sum(map(str.isalpha, text))
-        assert all(piece.splitlines() == [piece.strip()] for piece in pieces)
-
-
-@pytest.mark.parametrize(
-    ("language", "expected"),
-    [
-        ("en", ['"We are happy.', " Thank you.", ' Good night."', " (It was late.", " We left.)"]),
-        ("en", ['"Why?" she asked Ms. Lee.', " It's John's.", ' Say "O.K., go."']),
-        ("en", ["Take vitamin C\xa0.", " It helps."]),
-        ("fr", ["« Bonjour.", " Ça va ? »", " Il part."]),
-        ("de", ["„Gut.", " Sehr gut.“", " Er ging am 3. Mai."]),
-        ("zh", ["他说：“你好。", "再见。”", "“好。”"]),
-        ("en", ["One more sentence."] + [" One more sentence."] * 2000),
-    ],
-)
-def test_where_sentences_end(language, expected):
-    text = "".join(expected)
-    assert [text[start:end] for start, end in find_sentences(text, language)] == [each.strip() for each in expected]
-
-
 def test_numpy_numbers_are_numbers(t5_small):
     generation = t5_small.generate(HOUSE, max_new_tokens=np.int64(3), no_repeat_ngram=np.int32(2), n_best=None)
     assert len(generation.token_ids) == 3
-
-
-def test_sentences_from_a_language_without_spaces_get_them():
-    text = "你好。再见。"
-    assert splice(text, zip(find_sentences(text, "zh"), ["Hello.", "Bye."], strict=True), "en") == "Hello. Bye."

@@ -7,6 +7,7 @@ from operator import attrgetter
 
 import numpy as np
 
+from regard.parameters import Floats
 from regard.text.alignment import Alignment, cut_scores, run_around
 from regard.text.prose import Kind, Mark, Span
 
@@ -31,11 +32,11 @@ class Placer:
     An empty word is added at each end, and is part of any pair that goes on beyond the sentence.
     """
 
-    def __init__(self, alignment: Alignment, sentence: Span, fixed: Mapping[int, Span], length: int) -> None:
-        """`fixed` has the translations of verbatim marks, by where those start in the sentence."""
+    def __init__(self, alignment: Alignment, sentence: Span, known: Mapping[Span, Span], length: int) -> None:
+        """`known` tells where the words that are fixed, verbatim marks among them, have gone."""
         self._alignment, (self._start, self._end) = alignment, sentence
         self._words = [(0, 0), *((int(start), int(end)) for start, end in alignment.target), (length, length)]
-        self._fixed = {self._start + start: self._words.index(span) for start, span in fixed.items()}
+        self._fixed = {self._start + start: self._words.index(span) for (start, _), span in known.items()}
         self._places: Places = {}
 
     def places(self, marks: Sequence[Mark]) -> Places:
@@ -71,8 +72,8 @@ class Placer:
     def _place_between(self, marks: Sequence[Mark], first: int, stop: int, runs: Sequence[tuple[int, int]]) -> None:
         """Each goes before some word, at a space if there is one, and with words on both sides if there are enough."""
         words = self._words
-        cuts = [word for word in range(max(first + 1, 2), min(stop, len(words) - 1))]
-        cuts = [word for word in cuts if not any(start < word < end for start, end in runs)]
+        inside = range(max(first + 1, 2), min(stop, len(words) - 1))
+        cuts = [word for word in inside if not any(start < word < end for start, end in runs)]
         cuts = [word for word in cuts if words[word - 1][1] < words[word][0]] or cuts
         latest = min(stop, len(words) - 1)
         for done, mark in enumerate(marks):
@@ -81,14 +82,12 @@ class Placer:
                 latest = max(choices, key=scores.__getitem__)
                 cuts = cuts[cuts.index(latest) + 1 :]
             end = words[latest][0]
-            covers_space = mark.kind == Kind.BREAK and mark.start < mark.end
+            covers_space = choices and mark.kind == Kind.BREAK and mark.start < mark.end
             self._places[id(mark)] = words[latest - 1][1] if covers_space else end, end
 
     def _certain(self, mark: Mark) -> list[int]:
-        if mark.kind == Kind.VERBATIM:
-            return [self._fixed[mark.start]]
-        if mark.kind == Kind.BREAK:
-            return []
+        if mark.kind != Kind.PAIR:
+            return [self._fixed[mark.start]] if mark.kind == Kind.VERBATIM and mark.start < mark.end else []
         ends = [0] * (mark.start < self._start) + [len(self._words) - 1] * (mark.end > self._end)
         return ends + [word for each in overlapping(mark.inner, self._start, self._end) for word in self._certain(each)]
 
@@ -96,12 +95,12 @@ class Placer:
         starts, ends = self._alignment.source.T + self._start
         return bool(np.any(np.minimum(ends, mark.end) > np.maximum(starts, mark.start)))
 
-    def _shares(self, start: int, end: int) -> np.ndarray:
+    def _shares(self, start: int, end: int) -> Floats:
         return np.pad(self._alignment.share_of(start - self._start, end - self._start), 1, constant_values=0.5)
 
 
 def carried(
-    marks: Sequence[Mark], old: Sequence[Span], new: Sequence[Span], places: Sequence[Places]
+    marks: Sequence[Mark], old: Sequence[Span], new: Sequence[Span], places: Sequence[Places | None]
 ) -> tuple[Mark, ...]:
     """The marks of a text whose sentences, at `old`, have been replaced by the translations at `new`."""
     starts = [start for start, _ in old]
@@ -111,12 +110,10 @@ def carried(
         index = (bisect_left if side else bisect_right)(starts, offset) - 1
         if index < 0:
             return offset
-        if id(mark) in places[index]:
-            if offset <= old[index][1]:
-                return new[index][0] + places[index][id(mark)][side]
-        elif offset < old[index][1]:
-            return new[index][0]
-        return new[index][1] + offset - old[index][1]
+        (start, end), (new_start, new_end), placed = old[index], new[index], places[index]
+        if placed and id(mark) in placed and offset <= end:
+            return new_start + placed[id(mark)][side]
+        return new_end + offset - end if offset >= end else min(new_start + offset - start, new_end)
 
     def level(marks: Sequence[Mark], least: int, most: float) -> tuple[Mark, ...]:
         moved = []

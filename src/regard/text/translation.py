@@ -9,9 +9,8 @@ from regard.decoding.stream import Pending, in_order
 from regard.text.documents import Format, passages, rewritten
 from regard.text.glossary import Glossary
 from regard.text.markup import carried
-from regard.text.prose import Passage, Prose, Span
+from regard.text.prose import Passage, Prose, Span, edited
 from regard.text.sentences import Stretch, find_sentences
-from regard.text.standins import edited
 from regard.text.translator import Piece, Translator
 
 PORTION = 256  # sentences prepared at a time, while the threads work on earlier ones
@@ -106,7 +105,8 @@ class Texts:
             for text in texts:
                 document = Document(text, task.to)
                 for passage in passages(text, self.format):
-                    document.parts.append((passage, pieces := []))
+                    pieces: list[Piece] = []
+                    document.parts.append((passage, pieces))
                     for sentence in find_sentences(passage.prose, task.source, self.glossary):
                         if len(portion.sentences) == PORTION:
                             yield portion
