@@ -19,6 +19,7 @@ _TIME = r"(?:(\d{1,4}):)?(\d\d?):(\d\d?)(?:[.,:](\d{1,3}))?\d*"
 _TIMING = re.compile(rf"{_TIME}\s*-+ ?>\s*{_TIME}")
 _TAGS = r"</?[A-Za-z][^<>]*>|<[\d:.]+>|\{(?:\\|[A-Za-z]:)[^{}]*\}"
 _TAG = re.compile(rf"{_TAGS}|\\[Nnh]")
+_OVERRIDE = re.compile(r"\{(?=\\|[A-Za-z]:)")
 _TAG_NAME = re.compile(r"</?([A-Za-z]+)")
 _SPEAKER = re.compile(rf"(?:{_TAGS}|\s)*?(?:[-‐–—](?!\d)|[♪♫]|>>|&gt;&gt;|<v[ .][^<>]*>)(?:\s*[-♪♫])*\s*")
 _ASIDE = re.compile(r"\[.*\]|\(.*\)|（.*）")  # a sound, described
@@ -47,12 +48,12 @@ def vtt_passages(document: str) -> Iterator[Passage]:
 def _srt_escaped(text: str) -> str:
     """SubRip has no escapes, so a look-alike stands in for what would be markup."""
     text = re.sub(r"<(?=/?[A-Za-z]|[\d:.]+>)", "‹", collapsed(text)).replace("-->", "→")
-    return re.sub(r"\{(?=\\|[A-Za-z]:)", "｛", text)
+    return _OVERRIDE.sub("｛", text)
 
 
 def _vtt_escaped(text: str) -> str:
     text = collapsed(text).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
-    return text.replace("\xa0", "&nbsp;")
+    return _OVERRIDE.sub("&#123;", text.replace("\xa0", "&nbsp;"))
 
 
 def _lines(document: str, vtt: bool) -> Iterator[_Line]:
@@ -120,7 +121,7 @@ def _continues(before: _Line, line: _Line, punctuated: bool) -> bool:
         return False
     if line.cue == before.cue:
         return True
-    small = line.words[0].islower()
+    small = line.words.lstrip(".… ")[:1].islower()
     if abs(line.times[0] - before.times[1]) > _LONGEST_PAUSE:
         return False
     if before.words.endswith(("...", "…")):

@@ -13,7 +13,7 @@ from regard.text.documents.elements import Elements
 from regard.text.documents.html import TEMPLATE, html_pieces, joined, template_role
 from regard.text.documents.pieces import Piece, Role, markup, text_pieces
 
-URL_TAIL = r"://[\w.~/:?#@!$'()+,;=%-]*[^\W_]"  # in which `_` and `~` are no markup
+URL_TAIL = r":///?(?=[^\W_])[\w.~/:?#@!$'()+,;=%-]*[^\W_]"  # in which `_` and `~` are no markup
 _ADDED = {
     Role.TEXT: re.compile(URL_TAIL),
     Role.BOUNDARY: re.compile(
@@ -27,6 +27,7 @@ _ADDED = {
         r"|(?<!\w):[a-z][a-z0-9_+-]*:(?![\w`])|\{[\w:-]+\}`[^`]+`"  # an emoji's name, a role
     ),
 }
+_TARGET = re.compile(rf"(?<=\]\()(?:{TEMPLATE.pattern}|[^\s()])*+")  # in which a template's tag may have spaces
 _HARD_BREAK = re.compile(r"((?<! ) {2,}\n)")
 
 
@@ -86,7 +87,8 @@ def inline_pieces(source: str, env: EnvType) -> Iterator[Piece]:
 def _pieces(source: str, env: EnvType) -> Iterator[Piece]:
     flat, elements, start = source.replace("\n", " "), Elements(), 0
     opened: list[tuple[int, Role | None]] = []
-    for token in _PARSER.inline.parse(source, _PARSER, env, []):
+    masked = _TARGET.sub(lambda target: target[0].replace(" ", "x"), source)
+    for token in _PARSER.inline.parse(masked, _PARSER, env, []):
         end = token.meta.get("end", start + _length(token))
         raw, kept = flat[start:end], elements.keeping
         if token.nesting > 0:
@@ -96,13 +98,13 @@ def _pieces(source: str, env: EnvType) -> Iterator[Piece]:
         if token.type == "html_inline":
             yield from html_pieces(raw, elements, start)
         elif kept:
-            yield markup(kept, start, source[start:end] if _HARD_BREAK.search(token.content) else raw)
+            yield markup(kept, start, source[start:end] if token.type == "hardbreak" else raw)
         elif token.nesting:
             # A link that is found by its own text must go on naming that text.
             text = f"][{flat[inside:start]}]" if raw in ("]", "][]") else raw
             yield Piece(Role.OPEN if token.nesting > 0 else Role.CLOSE, start, raw, text, token.tag, fragile=True)
         elif token.type == "text":
-            yield from _text(start, token.content)
+            yield from _text(start, source[start:end])
         elif token.type == "text_special":
             yield Piece(Role.TEXT, start, raw, token.content)
         elif token.type == "hardbreak":

@@ -27,6 +27,7 @@ _BLOCK = re.compile(
     r"|(?=(?:#{1,6}|[-+*:])(?: |$)|>|[-=_*|: ]+$|```[^`\n]*$|~~~|:::|(?:!!!|\?\?\?)\+? ))",
     re.MULTILINE,
 )
+_RAW_START = re.compile(r"^(?=<[!?])", re.MULTILINE)  # a comment there would begin a block of HTML
 _HEADING_END = re.compile(r"(?<= )(?=#+\Z)")
 _STRANDED_BREAK = re.compile(r"(?<![^\n]) *\\?\n|(?:(?<! ) +|\\)\n *\Z")  # with no word before it, or none after
 _SELF_NAMED = re.compile(r"\[([^\[\]]+)\]\[\1\]")
@@ -66,6 +67,9 @@ def _write(place: Place, spelled: dict[str, str], shortcuts: dict[str, str], pro
             meant = _meaning(surest, place.env)
             text = next((choice for choice in choices if _meaning(choice, place.env) == meant), surest)
     text = _BLOCK.sub(lambda found: found[0] + "\\" * (place.begins_line or found.start() > 0), text)
+    text = _RAW_START.sub("<wbr>", text)
+    if place.in_cell and text.endswith("\\\\"):  # even so, it would escape the bar after it
+        text = text[:-2] + "&#92;"
     return _HEADING_END.sub(r"\\", text).replace("\n", place.newline)
 
 
