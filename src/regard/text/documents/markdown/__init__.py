@@ -60,10 +60,7 @@ def markdown_passages(document: str) -> Iterator[Passage]:
         elif elements.keeping or not LETTER.search(block.text):
             continue
         else:
-            in_cell = opening.tag in ("th", "td")
-            # What would begin a list or a heading is harmless after a `#` or a `|`.
-            sheltered = opening.markup.startswith("#") or (in_cell and opening.meta["after_bar"])
-            found = _inline_passages(block, Place(env, block.newline(document), in_cell, not sheltered))
+            found = _inline_passages(block, _place(opening, block.newline(document), env))
         for passage in found:
             yield replace(passage, start=block.offset(passage.start), end=block.offset(passage.end))
 
@@ -106,8 +103,18 @@ def _html_passages(block: _Block, elements: Elements) -> Iterator[Passage]:
     return map(html_passage, stretches(pieces))
 
 
+def _place(opening: Token, newline: str, env: EnvType) -> Place:
+    """What would begin a list or a heading is harmless after a `#` or a `|`."""
+    if opening.tag in ("th", "td"):
+        return Place(env, newline, "\\|", begins_line=not opening.meta["after_bar"])
+    underlined = opening.markup == "-"  # with a bar, even an escaped one, it would be a table
+    return Place(env, newline, "&#124;" if underlined else "|", begins_line=not opening.markup.startswith("#"))
+
+
 def _inline_passages(block: _Block, place: Place) -> Iterator[Passage]:
-    for stretch in stretches(inline_pieces(block.text, place.env)):
+    found = list(stretches(inline_pieces(block.text, place.env)))
+    for stretch in found:
         start = stretch[0].start
-        here = place._replace(begins_line=block.text[start - 1] == "\n") if start else place
-        yield Passage(start, stretch[-1].end, prose_of(stretch), writer(stretch, here))
+        begins_line = block.text[start - 1] == "\n" if start else place.begins_line
+        write = writer(stretch, place._replace(begins_line=begins_line, alone=len(found) == 1))
+        yield Passage(start, stretch[-1].end, prose_of(stretch), write)

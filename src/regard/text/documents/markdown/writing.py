@@ -15,7 +15,7 @@ from regard.text.documents.pieces import Piece, Role, leaves
 from regard.text.prose import Kind, Mark, Prose
 
 _ESCAPE = re.compile(r"\\[!-/:-@\[-`{-~]|&#?\w+;")
-_ALWAYS = r"<(?=[A-Za-z/!?%]|\Z)|&(?=#?\w+;)|\$(?=\$)|\\(?![\w ])"
+_ALWAYS = r"<(?=[A-Za-z/!?%]|\Z)|&(?=#?\w+;)|\$(?=\$)|~(?=~)|(?<=~)~|\\(?![\w ])"
 _CERTAIN = re.compile(f"({_ALWAYS})")
 _POSSIBLE = re.compile(
     rf"{URL_TAIL}|(?<=[^\W_])_+(?=[^\W_])|({_ALWAYS}|[*_~`$<\[\]]|\A\(|!\Z|\{{(?=[{{%#.:]| [#.])|(?<!\w):(?=[a-z]))"
@@ -24,7 +24,7 @@ _INLINE = re.compile(r"[*_~`$<\[{:\\&]")
 # Each match ends where a backslash keeps the line from beginning a block.
 _BLOCK = re.compile(
     r"^(?:\d{1,9}(?=[.)](?: |$))|\[[^\]\n]*\](?=:)"
-    r"|(?=(?:#{1,6}|[-+*:])(?: |$)|>|[-=_*|: ]+$|```[^`\n]*$|~~~|:::|(?:!!!|\?\?\?)\+? ))",
+    r"|(?=(?:#{1,6}|[-+*:])(?: |$)|>|[-|: ]+$|=+ *$|[* ]+$|[_ ]+$|```[^`\n]*$|~~~|:::|(?:!!!|\?\?\?)\+? ))",
     re.MULTILINE,
 )
 _RAW_START = re.compile(r"^(?=<[!?])", re.MULTILINE)  # a comment there would begin a block of HTML
@@ -37,15 +37,15 @@ _TAGS = {"*": "em", "_": "em", "**": "strong", "__": "strong", "~": "s", "~~": "
 class Place(NamedTuple):
     env: EnvType  # the document's link definitions
     newline: str
-    in_cell: bool
+    bar: str  # how to write `|`
     begins_line: bool
+    alone: bool = True  # in its block. Otherwise a stray `*` might find a partner in another passage
 
 
 def writer(stretch: Sequence[Piece], place: Place) -> Callable[[Prose], str]:
     spelled = {c: raw for c, raw in spellings(stretch, _ESCAPE, unescapeAll).items() if c != raw and len(c) == 1}
     spelled.pop(".", None)  # only ever escaped after a number that begins a line
-    if place.in_cell:
-        spelled.setdefault("|", "\\|")
+    spelled.setdefault("|", place.bar)
     shortcuts = {piece.text[2:-1]: piece.raw for piece in leaves(stretch) if piece.fragile and piece.text != piece.raw}
     return partial(_write, place, spelled, shortcuts)
 
@@ -58,7 +58,7 @@ def _write(place: Place, spelled: dict[str, str], shortcuts: dict[str, str], pro
     def shortened(link: re.Match[str]) -> str:
         return f"[{link[1]}{shortcuts[link[1]]}" if link[1] in shortcuts else link[0]
 
-    text = _SELF_NAMED.sub(shortened, written(prose, _CERTAIN))
+    text = _SELF_NAMED.sub(shortened, written(prose, _CERTAIN if place.alone else _POSSIBLE))
     if _INLINE.search(text):
         # Tags mean emphasis anywhere. Stars do so within a word, but not between a letter and a quotation mark.
         surest = written(remarked(prose, _with_tags), _POSSIBLE)
@@ -68,7 +68,7 @@ def _write(place: Place, spelled: dict[str, str], shortcuts: dict[str, str], pro
             text = next((choice for choice in choices if _meaning(choice, place.env) == meant), surest)
     text = _BLOCK.sub(lambda found: found[0] + "\\" * (place.begins_line or found.start() > 0), text)
     text = _RAW_START.sub("<wbr>", text)
-    if place.in_cell and text.endswith("\\\\"):  # even so, it would escape the bar after it
+    if place.bar != "|" and text.endswith("\\\\"):  # even so, it would escape the bar after it
         text = text[:-2] + "&#92;"
     return _HEADING_END.sub(r"\\", text).replace("\n", place.newline)
 
