@@ -93,7 +93,8 @@ def test_plain_text_is_one_passage_and_loads_no_parser():
     assert format_of(None) == "text"
     assert texts("a <b>\n\n*c*", "text") == ["a <b>\n\n*c*"]
     code = (
-        "import sys; from regard.text.documents import *; rewritten('a', [(p, p.prose) for p in passages('a', 'text')]);"
+        "import sys; from regard.text.documents import *;"
+        "rewritten('a', [(p, p.prose) for p in passages('a', 'text')]);"
         "assert not {'markdown_it', 'html.parser'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

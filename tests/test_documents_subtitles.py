@@ -65,6 +65,11 @@ def test_only_speech_is_found_and_it_is_written_as_it_was(format, source, expect
     assert rewritten_in_full(document, format) == document
 
 
+def test_an_empty_pair_of_tags_may_span_cues():
+    document = cues("a <b>b</b> <i>", "</i>c <b>d</b>.")
+    assert rewritten_in_full(document, "srt") == document
+
+
 def test_without_punctuation_texts_stay_short():
     assert texts(cues(*["and so on"] * 20), "srt") == [" ".join(["and so on"] * 5)] * 4
     assert texts(cues("你好", "我很好"), "srt") == ["你好", "我很好"]

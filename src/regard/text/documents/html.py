@@ -22,14 +22,14 @@ TEMPLATE = re.compile(
 _VALUE = re.compile(r"\{\{(?![-~\s]*(?:[#/^!<>%]|(?:else|end|if|range|with)\b))|<[%?]=|<\?php\s+echo\b")
 _TROUBLE = re.compile(r"<!\[(?!CDATA\[)|</>")  # the parser raises an error at the one, and skips the other unseen
 _CHARSET = re.compile(r"""(?:charset|encoding)\s*=\s*["']?(?!utf-?8)([\w.:-]+)""", re.IGNORECASE)
-ENTITY = re.compile(r"&#?\w+;")
+_ENTITY = re.compile(r"&#?\w+;")
 _SPECIAL = re.compile(r"&#?\w*;?|\{(?=[{%])|[<>\"']|[^\x00-\x7f]")
 
 
 class _Parser(HTMLParser):
     """Notes where each piece begins. It is fed a single line, so that a column is an offset."""
 
-    CDATA_CONTENT_ELEMENTS = (*RAW, "title")  # type: ignore[misc, assignment]
+    CDATA_CONTENT_ELEMENTS = (*RAW, "title")  # type: ignore[misc]
 
     def __init__(self, elements: Elements) -> None:
         super().__init__()
@@ -61,7 +61,10 @@ class _Parser(HTMLParser):
     def handle_pi(self, data: str) -> None:
         self.note(self.elements.keeping or Role.BOUNDARY, "?charset" if data.startswith("xml ") else "")
 
-    handle_decl = unknown_decl = handle_pi
+    def handle_decl(self, decl: str) -> None:
+        self.handle_pi(decl)
+
+    unknown_decl = handle_pi
 
 
 def html_passages(document: str) -> Iterator[Passage]:
@@ -78,7 +81,7 @@ def html_passages(document: str) -> Iterator[Passage]:
 
 
 def html_passage(stretch: Sequence[Piece]) -> Passage:
-    spelled = {c: raw for c, raw in spellings(stretch, ENTITY, unescape).items() if _SPECIAL.match(c) or c == "{"}
+    spelled = {c: raw for c, raw in spellings(stretch, _ENTITY, unescape).items() if _SPECIAL.match(c) or c == "{"}
     write = partial(Prose.written, escape=partial(_escaped, spelled))
     return Passage(stretch[0].start, stretch[-1].end, prose_of(stretch), write)
 

@@ -51,6 +51,8 @@ def prose_of(stretch: Sequence[Piece]) -> Prose:
 
 def _encloses_words(pair: Piece) -> bool:
     """Icons, linked images and the numbers of footnotes move whole."""
+    if any(leaf.role is Role.GAP for leaf in leaves([pair])):
+        return True
     if pair.name in ("sup", "sub"):
         return bool(LETTER.search(reading([pair])))
     return bool(reading([pair])) or {piece.role for piece in pair.inner[1:-1]} == {Role.BLANK}
