@@ -23,8 +23,9 @@ import regard
 from regard import cache
 from regard.checkpoints import open_checkpoint
 from regard.cores import usable_cores
-from regard.vectors.comparing import cosines, find_word, static_vectors
+from regard.vectors.comparing import cosines, find_word
 from regard.vectors.recipe import normalised
+from regard.vectors.static.table import static_vectors
 
 MINILM, BERT = "sentence-transformers/all-MiniLM-L6-v2", "google-bert/bert-base-uncased"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"

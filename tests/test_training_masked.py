@@ -80,6 +80,14 @@ def test_it_learns_and_transformers_fills_its_masks(trained):
     assert ("fill-mask" in card, "BLEU" in card, "translat" in card) == (True, False, False)
 
 
+def test_a_new_model_fills_masks_and_gives_vectors(trained):
+    model, table = regard.load(trained.output), regard.load_words(trained.output)
+    assert model.fill("cats purr [MASK] bark fish swim bees hum.")[0][0].text == "dogs"
+    assert model.embed("dogs bark").shape == model.embed_words("dogs bark")[1].vector.shape == table["bark"].shape
+    assert set(" ".join(PHRASES).split()) <= set(table)
+    assert len(table.near("dogs")) == 10
+
+
 def test_the_vocabulary_loses_nothing_and_a_mask_stands_for_one_token(trained):
     tokenizer = open_checkpoint(trained.output).tokenizer
     for text in ["<mask>", " <mask>", "a <mask> </s><s>  <unk>", " 龘\t쀍 "]:

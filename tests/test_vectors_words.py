@@ -4,7 +4,10 @@ import numpy as np
 import pytest
 from harness import FLOAT_TARGETS, load_on, relative_error
 
+from regard.checkpoints import open_checkpoint
 from regard.text.words import word_spans
+from regard.vectors.comparing import cosines
+from regard.vectors.static.table import input_table, static_vectors
 
 AWKWARD = "Café cafe\u0301, l'homme don't 👩\u200d🔬 猫が好きです [SEP] <s> İstanbul."
 
@@ -37,3 +40,13 @@ def test_a_long_text_is_read_in_overlapping_windows(zoo):
     for start, index in [(0, 0), (0, 149), (126, 150), (276, 449), (302, 450), (302, 499)]:  # of 198, 150 count
         window = model.embed_words(" ".join(letters[start : start + 198]))
         np.testing.assert_array_equal(words[index].vector, window[index - start].vector)
+
+
+@pytest.mark.parametrize("name", ["bert", "roberta", "xlm_roberta", "t5"])
+def test_a_static_vector_is_the_same_wherever_it_is_asked_for(zoo, name):
+    checkpoint, words = open_checkpoint(zoo(name)), ["the", "windowsill", "don’t"]
+    table = input_table(checkpoint)
+    known = [word for word in words if word in table]
+    assert len(known) >= 2
+    np.testing.assert_array_equal(static_vectors(checkpoint, known), [table[word] for word in known])
+    assert cosines(static_vectors(checkpoint, ["🦩", "🦩"]))[0, 1] == pytest.approx(1)

@@ -58,6 +58,7 @@ def test_formats(tmp_path, data, packed, name):
         ("a.txt", b"Call me Ishmael\n", "isn't a word2vec"),
         ("a.txt", GLOVE + b"cut 0.5", "line 9 isn't a word and 3 numbers"),
         ("a.txt", GLOVE + b"\nlate 1 2 3\n", "line 9 is blank"),
+        ("a.txt", (HEADER + GLOVE).replace(b"\n", b"\r"), "line 1 ends in a lone CR"),
         ("a.txt", GLOVE + b"odd 1 nan 3\n", "NaN"),
         ("a.txt", GLOVE.decode().encode("utf-16"), "UTF-16"),
         ("a.vec", b"7 3\n" + GLOVE, "promises 7 words, and it has 8"),

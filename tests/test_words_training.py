@@ -11,6 +11,7 @@ from typer.testing import CliRunner
 
 import regard
 from regard.cli.words import words
+from regard.corpora.reading import File
 from regard.vectors.static.corpus import Sentences
 from regard.vectors.static.loading import load_words
 from regard.vectors.static.training import train_words
@@ -59,12 +60,13 @@ def test_fasttext_files_gzipped_and_cut_short(corpus):
             load_words(packed)
 
 
-@pytest.mark.parametrize("separator", [" ", "，"])
-def test_a_long_line_loses_nothing(separator):
-    written = [f"w{number}" for number in range(40_000)]
-    text, sentences = separator.join(written), Sentences(io.BytesIO())
-    sentences.add((text[start : start + 50_001] for start in range(0, len(text), 50_001)), keep_case=False)
-    assert [word for sentence in sentences for word in sentence] == written
+def test_a_long_line_loses_nothing(tmp_path):
+    written, path, sentences = [f"w{number}" for number in range(40_000)], tmp_path / "a.txt", Sentences(io.BytesIO())
+    path.write_text(f"{' '.join(written)}\n{'，'.join(written)}", encoding="utf-8")
+    sentences.add(File(path, "utf-8"), keep_case=False)
+    found = [word for sentence in sentences for word in sentence]
+    assert found[:40_000] == written
+    assert "".join(found[40_000:]) == "".join(written)  # with no space to cut at, a cut may fall inside a word
     assert max(map(len, sentences)) == 10_000
 
 

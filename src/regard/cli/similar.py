@@ -36,7 +36,8 @@ def similar(
         raise regard.UsageError("There is nothing to compare with. Give two sentences or more, each in quotes.")
     if word is not None and prompt is not None:
         raise regard.UsageError("A prompt is for whole sentences. Give --word or --prompt, not both.")
-    from regard.vectors.comparing import cosines, find_word, static_vectors  # here, so that --help stays instant
+    from regard.vectors.comparing import cosines, find_word  # here, so that --help stays instant
+    from regard.vectors.static.table import static_vectors
 
     show_notices(quiet)
     loaded = regard.load(model, precision=precision, device=device, threads=threads)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from regard.checkpoints import Checkpoint
 from regard.corpora import Pair
 from regard.files import replacing
+from regard.vectors.reading import even_windows
 
 Ints = NDArray[np.int64]
 
@@ -74,8 +75,5 @@ def _pairs(chunk: list[Pair], checkpoint: Checkpoint) -> Iterator[list[int]]:
 def _texts(chunk: list[Pair], checkpoint: Checkpoint) -> Iterator[list[int]]:
     """A text that is too long is cut into even pieces, each framed like a whole one."""
     side = checkpoint.tokenizer.source
-    room = longest(checkpoint) - len(side.before) - len(side.after)
     for ids in side.framed([], []).encode([text for text, _ in chunk], literal=True, bulk=True):
-        count = -(-len(ids) // room)
-        for piece in range(count):
-            yield [*side.before, *ids[piece * len(ids) // count : (piece + 1) * len(ids) // count], *side.after]
+        yield from even_windows(side.before, ids, side.after, longest(checkpoint))

@@ -1,11 +1,10 @@
-"""How alike vectors are, and one word's vectors across sentences."""
+"""How alike vectors are, and one word's uses across sentences."""
 
 from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from regard.checkpoints import Checkpoint
 from regard.errors import UsageError
 from regard.parameters import Floats
 from regard.vectors.recipe import normalised
@@ -24,12 +23,3 @@ def find_word(wanted: str, words: Sequence[Word], sentence: str) -> Word:
         if folded(word.text) == folded(wanted):
             return word
     raise UsageError(f"{wanted!r} isn't a word of {sentence[:80]!r}. Name one whole word that each sentence has.")
-
-
-def static_vectors(checkpoint: Checkpoint, words: Sequence[str]) -> list[Floats]:
-    """Each word before any attention: the mean of its tokens' rows in the input table."""
-    table, cut = (
-        checkpoint.weights()["encoder.embedding.weight"],
-        checkpoint.tokenizer.source.vocabulary.encode_literally,
-    )
-    return [table[tokens].sum(0) / max(len(tokens), 1) for tokens in (cut(f" {word}") for word in words)]

@@ -1,8 +1,7 @@
 """How a model is to read a text, by its sentence-transformers files: the prompt, the case and the window."""
 
 import re
-from collections.abc import Callable
-from itertools import pairwise
+from collections.abc import Callable, Sequence
 
 from regard import arguments
 from regard.checkpoints import Checkpoint
@@ -68,9 +67,13 @@ class Reading:
             head = opening
             while head != ids[: len(head)]:  # the prompt's end may have joined the first word
                 head = head[:-1]
-            length = len(ids) - len(head) - len(after)
-            count = -(-length // (self.window - len(head) - len(after)))
-            bounds = (len(head) + length * part // count for part in range(count + 1))
-            return [[*head, *ids[start:stop], *after] for start, stop in pairwise(bounds)]
+            return even_windows(head, ids[len(head) : len(ids) - len(after)], after, self.window)
 
         return cut
+
+
+def even_windows(before: Sequence[int], ids: list[int], after: Sequence[int], most: int) -> list[Window]:
+    """The fewest windows of up to `most` tokens that hold `ids`, of about one length, and each framed alike."""
+    count = -(-len(ids) // (most - len(before) - len(after)))
+    parts = (ids[part * len(ids) // count : (part + 1) * len(ids) // count] for part in range(count))
+    return [[*before, *part, *after] for part in parts]

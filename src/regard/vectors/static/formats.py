@@ -125,6 +125,8 @@ def _checked_rows(file: IO[bytes], header: re.Match[bytes] | None) -> int:
         if line := line.rstrip():
             if number != first + rows:
                 raise ValueError(f"line {first + rows:,} is blank")
+            if b"\r" in line:
+                raise ValueError(f"line {number:,} ends in a lone CR, as on old Macs, and needs an LF")
             dimensions = dimensions or line.count(b" ")
             if line.count(b" ") != dimensions or not dimensions:
                 raise ValueError(f"line {number:,} isn't a word and {dimensions or 'its'} numbers, one space apart")

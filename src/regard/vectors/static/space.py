@@ -12,6 +12,7 @@ import numpy as np
 from regard import arguments
 from regard.errors import InputError, UsageError
 from regard.parameters import Floats
+from regard.vectors.recipe import normalised
 from regard.vectors.static.query import signed_words
 from regard.vectors.static.spelling import folded
 
@@ -67,7 +68,7 @@ class WordVectors:
 
     def similarity(self, one: str, other: str) -> float:
         """The cosine of two words' vectors."""
-        return float(np.clip(_unit(self[one]) @ _unit(self[other]), -1, 1))
+        return float(np.clip(normalised(self[one]) @ normalised(self[other]), -1, 1))
 
     def near(self, *query: str, top: int = 10) -> list[Neighbour]:
         """The words nearest to a word, or to a sum: `near("king", "-man", "+woman")` or `near("king - man + woman")`.
@@ -76,13 +77,13 @@ class WordVectors:
         """
         arguments.count("top", top, most=10**9)
         terms = signed_words(arguments.texts(query), self._rows)
-        point = np.sum([sign * _unit(self[word]) for sign, word in terms], axis=0)
+        point = np.sum([sign * normalised(self[word]) for sign, word in terms], axis=0)
         for _, word in terms:
             if self._row(word) is None:
                 logging.getLogger("regard").info("%r isn't listed, so its vector is the mean of its pieces.", word)
         if np.linalg.norm(point) < 1e-5:
             raise InputError("The query's vectors add up to zero, which is near nothing. Change one of its words.")
-        cosines = np.clip(self.vectors @ _unit(point) / self._lengths, -1, 1)
+        cosines = np.clip(self.vectors @ normalised(point) / self._lengths, -1, 1)
         asked = {folded(word) for _, word in terms}
         rows = (row for row in np.argsort(-cosines, kind="stable") if folded(self.words[row]) not in asked)
         return [Neighbour(self.words[row], float(cosines[row])) for row in islice(rows, top)]
@@ -106,7 +107,3 @@ class WordVectors:
     def _lengths(self) -> Floats:
         lengths: Floats = np.sqrt(np.einsum("ij,ij->i", self.vectors, self.vectors))  # `norm` would copy the table
         return np.where(lengths > 0, lengths, 1)
-
-
-def _unit(vector: Floats) -> Floats:
-    return vector / (float(np.linalg.norm(vector)) or 1)

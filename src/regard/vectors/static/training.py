@@ -58,7 +58,7 @@ def train_words(
         with replacing(path.resolve()) as draft, TemporaryFile(dir=path.resolve().parent) as scratch:
             sentences = Sentences(scratch)
             for file in files:
-                sentences.add(file.texts(), keep_case)
+                sentences.add(file, keep_case)
             scratch.flush()
             if not sentences.words:
                 raise InputError(f"There are no words in {', '.join(map(str, files))}. Give a file of plain text.")
