@@ -124,4 +124,6 @@ def test_tfidf_by_hand():
     expected = [[1, cosine, 0], [cosine, 1, 0], [0, 0, 0]]
     np.testing.assert_allclose(tfidf_similarities(["The cat, the...", "the dog", "?"]), expected, rtol=1e-6)
     np.testing.assert_allclose(tfidf_similarities(["a b", "B a"]), np.ones((2, 2)))
-    assert tfidf_similarities([]).shape == (0, 0)
+    assert (tfidf_similarities([]).shape, tfidf_similarities("one text").shape) == ((0, 0), (1, 1))
+    with pytest.raises(regard.UsageError, match="must be a str"):
+        tfidf_similarities(["a", None])

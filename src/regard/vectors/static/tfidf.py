@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from regard import arguments
 from regard.parameters import Floats
 from regard.text.words import words_of
 from regard.vectors.static.spelling import folded
@@ -13,6 +14,7 @@ from regard.vectors.static.spelling import folded
 
 def tfidf_similarities(texts: Sequence[str]) -> Floats:  # [texts, texts]
     """The cosine of each pair, ignoring case. A text with no words scores 0, even with itself."""
+    texts = arguments.texts(texts)
     counts: defaultdict[str, Counter[int]] = defaultdict(Counter)  # of a word, in each text that has it
     for row, text in enumerate(texts):
         for word in words_of(text):
