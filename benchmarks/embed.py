@@ -217,7 +217,7 @@ def wic(arguments: argparse.Namespace) -> None:
         return np.mean((found >= threshold) == same)
 
     parts = {"train": scored("train", arguments.scale), "dev": scored("dev", 1)}
-    for part, (found, _) in parts.items():  # dev's own threshold is a ceiling, not a held-out result
+    for part, (found, _) in parts.items():  # dev's own threshold, which MirrorWiC's 68.5 has, isn't a held-out result
         best = max(found, key=partial(accuracy, part))
         print(
             f"WiC dev, at the best threshold on {len(found):,} {part} pairs ({best:.3f}): {accuracy('dev', best):.1%}"

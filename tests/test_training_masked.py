@@ -171,6 +171,13 @@ def test_each_family_can_be_tuned(zoo, toy, tmp_path, capsys, name):
     assert assert_transformers_agrees(done.output, "The cat {} on a dog.")
 
 
+def test_the_same_weights_are_measured_once(zoo, toy, tmp_path, monkeypatch):
+    calls, measure = [], Learner.measure
+    monkeypatch.setattr(Learner, "measure", lambda *given: calls.append(1) or measure(*given))
+    done = train(toy, tmp_path / "tuned", masked=True, model=zoo("bert"), steps=2)
+    assert (len(calls), done.after.loss != done.before.loss) == (2, True)
+
+
 @pytest.mark.parametrize("base", [None, "bert_bare"])
 def test_resuming_gives_the_unbroken_run_s_weights(zoo, toy, tmp_path, capsys, base):
     options = {"masked": True, "model": base and zoo(base), "steps": 8, "dropout": 0.1}

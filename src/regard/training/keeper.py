@@ -37,10 +37,11 @@ class Keeper:
     def begin(self) -> None:
         """A model that is fine-tuned is the first to beat."""
         if self._recipe.design is None and self._judge:
+            self._validate(0)
             start = self._clock.seconds
             self.standing.before = self._judge.verdict(self._learner, self._learner.average)
             self.standing.verdict_seconds = self._clock.seconds - start
-            self._validate(0)
+            self._reserve_time()
 
     def consider(self, step: int, progress: float) -> Json:
         """Validates the averaged weights, if it is time to, and returns their figures for the log."""

@@ -139,8 +139,9 @@ def _fine_tuning(means: Means, base: Checkpoint) -> Recipe:
     tokens = means.tokens(sum(size * (means.labelled if follows_states(name) else 1) for name, size in sizes.items()))
     batch = means.batch(tokens)
     rates, noise = {"matrices": 0.003, "tables": 0.001, "vectors": 0.001}, Noise(dropout=0.1, smoothing=SMOOTHING)
-    if means.request.masked:
-        rates, noise = rates | {"head": 1e-4 if base.config.word_head else 3e-3}, replace(noise, smoothing=0)
+    if means.request.masked:  # at a translator's rates, a pretrained encoder gets worse
+        rates = {"matrices": 3e-4, "tables": 1e-4, "vectors": 1e-4, "head": 1e-5 if base.config.word_head else 3e-3}
+        noise = replace(noise, smoothing=0)
     schedule = Schedule(warmup=_within(tokens / batch / 20, 1, 500))
     return Recipe(None, means.budget(tokens), batch, noise, Updates(rates), schedule)
 

@@ -1,7 +1,8 @@
 """How each objective's weights are judged on the validation set."""
 
 import math
-from dataclasses import asdict, dataclass
+import zlib
+from dataclasses import asdict, dataclass, field
 from typing import Protocol, TypeVar
 
 from torch import Tensor
@@ -15,7 +16,7 @@ from regard.checkpoints.folder import Json
 from regard.corpora import Pair
 from regard.evaluation import score_translations
 from regard.training.batches import Shard
-from regard.training.learner import Learner
+from regard.training.learner import Learner, Loss
 
 Item = TypeVar("Item")
 
@@ -88,7 +89,8 @@ class MaskedJudge:
     """Predicts the same chosen tokens every time."""
 
     shards: list[Shard]
-    verdict_cost: float = 1
+    verdict_cost: float = 0  # the weights that get a verdict have had their figures
+    _losses: dict[int, Loss] = field(default_factory=dict)  # by the weights' checksum
 
     @property
     def noise(self) -> float:
@@ -103,7 +105,9 @@ class MaskedJudge:
 
     def verdict(self, learner: Learner, flat: Tensor) -> Json:
         """The fields of `MaskedScores`."""
-        loss = learner.measure(self.shards, flat)
+        if (key := zlib.crc32(flat.cpu().numpy().data)) not in self._losses:
+            self._losses[key] = learner.measure(self.shards, flat)
+        loss = self._losses[key]
         return {"loss": loss.mean, "accuracy": 100 * loss.correct / loss.labels}
 
 
