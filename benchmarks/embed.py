@@ -5,8 +5,6 @@ import csv
 import multiprocessing
 import os
 import statistics
-import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -17,6 +15,7 @@ from itertools import cycle, islice
 from pathlib import Path
 
 import numpy as np
+from engines import command_cost
 from workloads import DATA, machine, read_lines
 
 import regard
@@ -248,12 +247,9 @@ def memory(arguments: argparse.Namespace) -> None:
         for count in (int(10_000 * arguments.scale), int(1_000_000 * arguments.scale)):
             with source.open("w", encoding="utf-8") as file:
                 file.writelines(f"{word}\n" for word in islice(cycle(words), count))
-            code = "import atexit, engines, regard.cli; atexit.register(lambda: print(engines.peak_megabytes()))"
-            command = [sys.executable, "-c", f"{code}; regard.cli.main()", "embed", "-i", source, "-o", output]
-            command += ["--threads", str(arguments.threads or usable_cores())]
-            start = time.perf_counter()
-            peak = float(subprocess.check_output(command, cwd=Path(__file__).parent))
-            seconds, shape = time.perf_counter() - start, np.load(output, mmap_mode="r").shape
+            threads = str(arguments.threads or usable_cores())
+            seconds, peak = command_cost("embed", "-i", source, "-o", output, "--threads", threads)
+            shape = np.load(output, mmap_mode="r").shape
             print(f"{count:,} lines to {shape}: {seconds:.0f} s, with a peak of {peak:.0f} MB", flush=True)
 
 

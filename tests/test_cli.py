@@ -42,11 +42,29 @@ def test_arguments_stdin_and_files(tmp_path):
 
 def test_json_has_an_object_for_each_line():
     lines = run(*GERMAN, "--json", stdin=f"{HOUSE}\r\n\n{HOUSE}\u2028".encode()).stdout.decode().splitlines()
-    assert [tuple(json.loads(line).values()) for line in lines] == [
+    assert [tuple(json.loads(line).values())[:2] for line in lines] == [
         (HOUSE, HAUS),
         ("", ""),
         (f"{HOUSE}\u2028", f"{HAUS}\u2028"),
     ]
+
+
+def test_json_has_the_details_of_each_sentence():
+    (sentence,) = json.loads(run(*GERMAN, "--json", "--alternatives", 2, HOUSE).stdout)["sentences"]
+    assert (sentence["source"], sentence["translation"], len(sentence["alternatives"])) == (HOUSE, HAUS, 2)
+    assert [[4, 9], [4, 8]] in sentence["alignment"]
+    assert 0.7 < sentence["confidence"] < 1
+
+
+def test_a_document_is_known_by_its_extension_or_its_format(tmp_path):
+    page, terms, output = tmp_path / "page.HTM", tmp_path / "terms.tsv", tmp_path / "out.html"
+    page.write_text("<p>The <b>house</b>\nis small.</p>\n<pre>The house</pre>")
+    terms.write_text("house\tHeim\n")
+    run(*GERMAN, "-i", page, "-o", output, "--glossary", terms)
+    assert output.read_text() == "<p>Das <b>Heim</b> ist klein.</p>\n<pre>The house</pre>"
+    wrapped = run(*GERMAN, "--format", "paragraphs", stdin=b"The house is\nsmall.\n\nThank you.\n").stdout.decode()
+    assert wrapped.startswith("Das Haus ist\nklein.\n\n")
+    assert run(*GERMAN, "-i", page, "-o", terms, "--glossary", terms).returncode == 2
 
 
 def test_generate_writes_a_line_for_each_line():

@@ -23,14 +23,13 @@ TEXTS = st.lists(
 ).map("".join)
 PHRASES = st.lists(st.sampled_from(WORDS), min_size=1, max_size=5).map(" ".join)
 INLINE = st.recursive(
-    PHRASES
-    | st.sampled_from(["<code>a_b</code>", '<img src="a.png">', "<br>", "<!-- c -->", "&amp;", "%s", "<i></i>"]),
+    PHRASES | st.sampled_from(["<code>a_b</code>", '<img src="a.png">', "<!-- c -->", "&amp;", "%s", "<i></i>"]),
     lambda inner: st.tuples(
         st.sampled_from(["", "b", "em", "span"]), st.sampled_from([" ", " ", ""]), st.lists(inner)
     ).map(lambda made: (f"<{made[0]}>{{}}</{made[0]}>" if made[0] else "{}").format(made[1].join(made[2]))),
     max_leaves=12,
 )
-PAGES = st.lists(INLINE, min_size=1, max_size=5).map(lambda parts: f"<p>{' '.join(parts)}</p>")
+PAGES = st.lists(INLINE | st.just("<br>"), min_size=1, max_size=5).map(lambda parts: f"<p>{' '.join(parts)}</p>")
 
 
 @pytest.fixture(scope="module")

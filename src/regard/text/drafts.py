@@ -34,6 +34,10 @@ class Draft:
     text: str
     edits: list[Edit]
 
+    @property
+    def confidence(self) -> float:
+        return min(exp(self.hypothesis.log_probability / len(self.hypothesis.tokens)), 1.0)
+
     def alignment(self, task: Task) -> Alignment:
         """Of its tokens, with the original sentence's."""
         standins, hypothesis, prefix = self.standins, self.hypothesis, task.prefix
@@ -46,9 +50,8 @@ class Draft:
         )
 
     def rendering(self, stretch: Stretch, task: Task, aligned: bool) -> Rendering:
-        tokens = len(self.hypothesis.tokens)
         text, old, new = self.standins.applied(self.text, self.edits, self.standins.written)
-        rendering = Rendering(text, min(exp(self.hypothesis.log_probability / tokens), 1.0), tokens)
+        rendering = Rendering(text, self.confidence, len(self.hypothesis.tokens))
         if not aligned:
             return rendering
         alignment = self.alignment(task)

@@ -7,22 +7,15 @@ from dataclasses import replace
 from operator import attrgetter
 from typing import NamedTuple
 
-import sentencex
-
 from regard.text.glossary import Glossary
 from regard.text.keeping import Fixed, Sort, apart, kept
-from regard.text.prose import LINE_ENDS, Kind, Mark, Prose, Span, edited, every_mark
+from regard.text.prose import LINE_ENDS, Kind, Mark, Prose, edited, every_mark
+from regard.text.stops import sentence_ends
 
 LONGEST_IN_CHARACTERS = 2000  # past this, it isn't worth counting a sentence's tokens
 
 _LINE = re.compile(rf"[^\s\ufeff][^{LINE_ENDS}]*")  # a byte-order mark is no part of the first word
 _ORNAMENT = re.compile(r"\A(?:[-–—*+•·‣◦>#|]++ +)+|([-–—=_*.·…~#+])(?: ?\1){4,}")  # bullets, rules and leaders
-# sentencex never splits between paired marks, and panics on some kinds of space. So it is shown neither,
-# nor the stop in "Ms.", which it doesn't know.
-_MARK = r"[\"'`()\[\]{}«»‹›‘-‟〈-】（）]"
-_HIDDEN = re.compile(rf"\s|--+|(?<=\bMs)\.|(?!\b['’]\b){_MARK}")  # an apostrophe is part of its word
-_CLOSING = re.compile(rf"{_MARK}*(?:\s»)?(?=\s)|(?<=[^\x00-\u2fff])[”’〉》」』】）]*")
-_WINDOW = 10_000  # characters for one call of sentencex, which can't be interrupted
 _BREAKS = [re.compile(pattern) for pattern in (r"[;:]\s+|[；：]|\s[-–—]\s+", r",\s+|[，、]", r"\s+", r"(?=\w)")]
 
 
@@ -95,7 +88,7 @@ def find_sentences(prose: Prose, language: str | None, glossary: Glossary | None
     for line in _lines(prose, glossary):
         masked, start = line.masked, 0
         for stop, resume in [*(found.span() for found in _ORNAMENT.finditer(masked)), (len(masked), 0)]:
-            for end in [*_sentence_ends(masked, (start, stop), language), stop]:
+            for end in [*sentence_ends(masked, (start, stop), language), stop]:
                 for sentence in line.trimmed(line.start + start, line.start + end):
                     yield from sentence.shortened()
                 start = end
@@ -135,17 +128,3 @@ def _mask(text: str, fixed: Fixed) -> str:
         return (text[fixed.start] if text[fixed.start].isalpha() else "X").ljust(length, "x")
     is_note = text[fixed.start] == "\0" and text.endswith((".", "!", "?", "。"), 0, fixed.start)
     return " " * length if fixed.sort == Sort.SYMBOL or is_note else "X".ljust(length, "x")
-
-
-def _sentence_ends(text: str, span: Span, language: str | None) -> Iterator[int]:
-    """All but the last, each after its closing quotes and brackets."""
-    start, stop = span
-    while start < stop:
-        shown = _HIDDEN.sub(lambda hidden: " " * len(hidden[0]), text[start : min(start + _WINDOW, stop)])
-        ends = [found["end_index"] for found in sentencex.get_sentence_boundaries(language or "en", shown)[:-1]]
-        for end in ends:
-            # With no space after it, a full stop is inside something like "O.K." or an address.
-            closing = _CLOSING.match(text, start + len(shown[:end].rstrip()), stop)
-            if closing and not (closing[0] and shown[end].islower()):  # as in: "Why?" she asked.
-                yield closing.end()
-        start += ends[-1] if ends and start + len(shown) < stop else len(shown)

@@ -13,24 +13,27 @@ _PLAINER = {
     **dict.fromkeys("“”„‟«»″", '"'),
     **dict.fromkeys("‐‑‒–—―−", "-"),
     **dict.fromkeys("\xa0\u2002\u2003\u2007\u2009\u200a\u202f\u3000", " "),
-    **dict.fromkeys("\xad\u200b\u200e\u200f\u2060\ufeff", ""),
     **dict(zip("ŁłØøĐđıßÆæŒœ…", [*"LlOoDdi", "ss", "Ae", "ae", "Oe", "oe", "..."], strict=True)),
 }
+_INVISIBLE = re.compile("[\xad\u200b\u200e\u200f\u2060\ufeff]")  # even a vocabulary that has them would break up a word
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _MANY_CHARACTERS = {"ja", "ko", "yue", "zh"}  # models of these languages have learnt to read rare ones as bytes
 
 
 class Spelling:
     def __init__(self, task: Task) -> None:
-        self._vocabulary = vocabulary = task.source_side.vocabulary
+        self._task, vocabulary = task, task.source_side.vocabulary
         raw = [] if task.source in _MANY_CHARACTERS else [vocabulary.id(f"<0x{byte:02X}>") for byte in range(256)]
         self._stopgaps = {vocabulary.unknown, *raw}
+
+    def encode(self, text: str) -> list[int]:
+        return self._task.encode([_INVISIBLE.sub("", text)])[0]
 
     def is_whole(self, tokens: Sequence[int]) -> bool:
         return self._stopgaps.isdisjoint(tokens)
 
     def spells(self, text: str) -> bool:
-        return self.is_whole(self._vocabulary.encode_literally(text))
+        return self.is_whole(self._task.source_side.vocabulary.encode_literally(_INVISIBLE.sub("", text)))
 
     def readable(self, text: str) -> str:
         """With plain punctuation where the vocabulary lacks the typographer's."""

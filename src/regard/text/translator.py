@@ -67,7 +67,13 @@ class Translator:
         if not drafts:
             return [Piece(stretch, [untranslated(stretch, standins, 0.0, aligned)])]
 
-        written = len(drafts[0].hypothesis.tokens)
+        written = len(tokens := drafts[0].hypothesis.tokens)
+        if written > length and tokens == source[-written:]:  # a copy, which tokenizing mustn't have changed
+            return [
+                Piece(
+                    stretch, [untranslated(stretch, standins, drafts[0].confidence, aligned)._replace(tokens=written)]
+                )
+            ]
         if guarded and guard.is_short(length, written) and (halves := stretch.halves()):
             pieces = yield from self._each(halves, longest, guarded=False)
             if guard.says_more(sum(piece.renderings[0].tokens - 1 for piece in pieces), written):
@@ -86,11 +92,11 @@ class Translator:
     def _read(self, stretch: Stretch) -> tuple[StandIns, list[int]]:
         text, fixed = stretch.text, stretch.fixed
         standins = StandIns(text, fixed, self._spelling)
-        source = self.task.encode([standins.shown])[0]
+        source = self._spelling.encode(standins.shown)
         if self._spelling.is_whole(source):
             return standins, source
         standins = StandIns(text, apart([*fixed, *self._spelling.unspellable(text, fixed)]), self._spelling)
-        return standins, self.task.encode([self._spelling.readable(standins.shown)])[0]
+        return standins, self._spelling.encode(self._spelling.readable(standins.shown))
 
     def _best(self, standins: StandIns, source: list[int], hypotheses: Iterable[Hypothesis]) -> list[Draft]:
         """Those that have every stand-in right or, if none has, the first that says anything."""
@@ -121,7 +127,7 @@ class Translator:
             opening = text[: new[-1][1]]
         else:
             opening = " ".join(text[: new[0][0]].split(" ")[: -1 - WORDS_BEFORE_TERM])
-        request = self.request(self.task.encode([self._spelling.readable(translated.shown)])[0], watched=True)
+        request = self.request(self._spelling.encode(self._spelling.readable(translated.shown)), watched=True)
         whole, forced = self.task.encode_target([text, opening])
         if max(len(whole), len(request.source)) >= request.limit or self._tokenizer.unknown in whole:
             return patched
