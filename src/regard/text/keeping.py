@@ -65,7 +65,8 @@ _CODE = [
     r"%(?:\(\w+\)|\d+\$)[-+#0]{0,3}\d{0,3}(?:\.\d+)?l?l?[a-zA-Z@]|%\d(?!\d)|%%",  # %(dir)s, %1$s, %1
     rf"[$%#]?\{{(?:{_BRACED}|\{{(?:{_BRACED}|\{{{_BRACED}*+\}})*+\}})*+\}}",  # {name}, ${HOME}, {{ user }}
     r"\$(?![A-Z]{1,3}\d)[A-Za-z_][0-9A-Z_a-z]*",  # $HOME
-    r"\[\[[^\[\]\0]+\]\]|\[[A-Z_\d]+\]|&#?\w{2,8};|\\[nrt]",  # [[link]], [NAME], &amp;, \n
+    r"\[\[[^\[\]\0]+\]\]|\[[A-Z_\d]+\]|\\[nrt]",  # [[link]], [NAME], \n
+    r"&(?!apos;|quot;)#?\w{2,8};",  # &amp;. The other two are a tokenised corpus's punctuation
     r"(?<![\w:]):[a-z_][a-z_\d]*+(?::(?!\w))?",  # :name, :smile:
     r"(?P<ticks>`{1,3})[^`\0]{1,500}(?P=ticks)(?![a-z])",  # `code`
     r"(?<![\w-])--[a-z][\w-]*(?:=[^\s\0]*\w)?",  # --option

@@ -20,7 +20,7 @@ def overlapping(marks: Sequence[Mark], start: int, end: int) -> Sequence[Mark]:
 
 def needs_alignment(marks: Sequence[Mark], start: int, end: int) -> bool:
     """Whether any mark does more than enclose this sentence."""
-    return any(
+    return bool(marks) and any(
         mark.kind != Kind.PAIR or start < mark.start or mark.end < end or needs_alignment(mark.inner, start, end)
         for mark in overlapping(marks, start, end)
     )

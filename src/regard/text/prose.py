@@ -61,6 +61,10 @@ class Passage:
     write: Callable[[Prose], str]  # what takes the stretch's place, given the translation
 
 
+class Charset(Passage):
+    """Where a document names an encoding other than UTF-8, which its translation will be in. It has no prose."""
+
+
 def every_mark(marks: Sequence[Mark]) -> Iterator[Mark]:
     for mark in marks:
         yield mark

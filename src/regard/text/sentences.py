@@ -2,8 +2,9 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from regard.text.stops import sentence_ends
 
 LONGEST_IN_CHARACTERS = 2000  # past this, it isn't worth counting a sentence's tokens
 
+_START = attrgetter("start")
 _LINE = re.compile(rf"[^\s\ufeff][^{LINE_ENDS}]*")  # a byte-order mark is no part of the first word
 _ORNAMENT = re.compile(r"\A(?:[-–—*+•·‣◦>#|]++ +)+|([-–—=_*.·…~#+])(?: ?\1){4,}")  # bullets, rules and leaders
 _BREAKS = [re.compile(pattern) for pattern in (r"[;:]\s+|[；：]|\s[-–—]\s+", r",\s+|[，、]", r"\s+", r"(?=\w)")]
@@ -55,8 +57,7 @@ class Stretch(NamedTuple):
         return [replace(each, start=each.start - self.start, end=each.end - self.start) for each in self._fixed()]
 
     def _fixed(self) -> Sequence[Fixed]:
-        first, stop = (bisect_left(self.line.fixed, place, key=attrgetter("start")) for place in (self.start, self.end))
-        return self.line.fixed[first:stop]
+        return _within(self.line.fixed, self.start, self.end)
 
     def cut(self, place: int) -> list["Stretch"]:
         return [*self.line.trimmed(self.start, place), *self.line.trimmed(place, self.end)]
@@ -96,15 +97,21 @@ def find_sentences(prose: Prose, language: str | None, glossary: Glossary | None
 
 
 def _lines(prose: Prose, glossary: Glossary | None) -> Iterator[Line]:
-    verbatim = _verbatim(prose)
-    text = edited(prose.text, (((each.start, each.end), "\0" * len(each.written)) for each in verbatim))[0]
+    verbatim = _verbatim(prose) if prose.marks else []
+    text = _hidden(prose.text, 0, verbatim, lambda each: "\0" * len(each.written))
     for found in _LINE.finditer(text):
         start, end = found.span()
-        first, stop = (bisect_left(verbatim, place, key=attrgetter("start")) for place in (start, end))
         terms = glossary.find(text, start, end) if glossary else ()
-        fixed = apart([*verbatim[first:stop], *terms, *kept(text, start, end)])
-        masks = (((each.start - start, each.end - start), _mask(text, each)) for each in fixed)
-        yield Line(prose, start, edited(found[0], masks)[0], fixed)
+        fixed = apart([*_within(verbatim, start, end), *terms, *kept(text, start, end)])
+        yield Line(prose, start, _hidden(found[0], start, fixed, partial(_mask, text)), fixed)
+
+
+def _hidden(text: str, start: int, fixed: Sequence[Fixed], mask: Callable[[Fixed], str]) -> str:
+    return edited(text, (((each.start - start, each.end - start), mask(each)) for each in fixed))[0] if fixed else text
+
+
+def _within(fixed: Sequence[Fixed], start: int, end: int) -> Sequence[Fixed]:
+    return fixed and fixed[bisect_left(fixed, start, key=_START) : bisect_left(fixed, end, key=_START)]
 
 
 def _verbatim(prose: Prose) -> list[Fixed]:

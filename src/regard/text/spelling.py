@@ -17,14 +17,16 @@ _PLAINER = {
 }
 _INVISIBLE = re.compile("[\xad\u200b\u200e\u200f\u2060\ufeff]")  # even a vocabulary that has them would break up a word
 _ACCENTS = re.compile("[\u0300-\u036f]")
+_LONGEST_FAMILIAR = 12  # characters
 _MANY_CHARACTERS = {"ja", "ko", "yue", "zh"}  # models of these languages have learnt to read rare ones as bytes
 
 
 class Spelling:
     def __init__(self, task: Task) -> None:
         self._task, vocabulary = task, task.source_side.vocabulary
-        raw = [] if task.source in _MANY_CHARACTERS else [vocabulary.id(f"<0x{byte:02X}>") for byte in range(256)]
-        self._stopgaps = {vocabulary.unknown, *raw}
+        raw = {vocabulary.id(f"<0x{byte:02X}>") for byte in range(256)} - {None}
+        self._stopgaps = {vocabulary.unknown, *(() if task.source in _MANY_CHARACTERS else raw)}
+        self._is_homemade = bool(raw)  # of the vocabularies that load, only those that `train` learns have bytes
 
     def encode(self, text: str) -> list[int]:
         return self._task.encode([_INVISIBLE.sub("", text)])[0]
@@ -34,6 +36,10 @@ class Spelling:
 
     def spells(self, text: str) -> bool:
         return self.is_whole(self._task.source_side.vocabulary.encode_literally(_INVISIBLE.sub("", text)))
+
+    def is_familiar(self, placeholder: str) -> bool:
+        """A model trained on a user's own text hasn't learnt to copy a code, but may well know their `{0}` or `%s`."""
+        return self._is_homemade and len(placeholder) <= _LONGEST_FAMILIAR and self.spells(placeholder)
 
     def readable(self, text: str) -> str:
         """With plain punctuation where the vocabulary lacks the typographer's."""

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import count
+from itertools import count, zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -22,19 +22,24 @@ class Edit(NamedTuple):
 
 
 class StandIns:
-    """A term stands for itself, a name for itself without accents, and all else gets a code such as Z1."""
+    """A term or a familiar placeholder stands for itself, a name loses its accents, and all else gets a code: Z1."""
 
     def __init__(self, text: str, fixed: Sequence[Fixed], spelling: Spelling, terms_translated: bool = False) -> None:
         self.text, self.fixed = text, fixed
-        self.spans = [(each.start, each.end) for each in fixed]
-        self.written = [each.written for each in fixed]
+        self.shown, self.shown_spans = text, list[Span]()
+        self.spans: list[Span] = []
+        self.written: list[str] = []
         self.expected: list[str] = []  # of the model
         self._touching: list[tuple[bool, bool]] = []  # a word or another of them, before it and after it
+        if not fixed:
+            return
         shown, codes = [], (f"Z{number}" for number in count(1) if f"z{number}" not in text.lower())
-        for each, following in zip(fixed, [*self.spans[1:], (-1, -1)], strict=False):
+        for each, following in zip_longest(fixed, [each.start for each in fixed[1:]]):
             word, expected = _stand_in(text, each, spelling, terms_translated) or [next(codes)] * 2
-            before, after = is_letter(text, each.start - 1), is_letter(text, each.end) or each.end == following[0]
+            before, after = is_letter(text, each.start - 1), is_letter(text, each.end) or each.end == following
             shown.append(" " * before + word + " " * after)
+            self.spans.append((each.start, each.end))
+            self.written.append(each.written)
             self.expected.append(expected)
             self._touching.append((before, after))
         self.shown, self.shown_spans = edited(text, zip(self.spans, shown, strict=True))
@@ -88,6 +93,8 @@ class StandIns:
 
     def applied(self, text: str, edits: Sequence[Edit], items: Sequence[str]) -> tuple[str, list[Span], list[Span]]:
         """The text with `items` in it and, for each edit, the stretch that it took and where its item now is."""
+        if not edits:
+            return text, [], []
         changes: list[tuple[Span, str]] = []
         margins, done = [], 0
         for start, end, item in edits:
@@ -108,6 +115,8 @@ def _stand_in(text: str, fixed: Fixed, spelling: Spelling, terms_translated: boo
     if fixed.sort == Sort.TERM:
         shown = fixed.written if terms_translated else text[fixed.start : fixed.end]
         return (shown, fixed.written) if spelling.spells(shown) else None
+    if fixed.sort == Sort.CODE and spelling.is_familiar(fixed.written):
+        return fixed.written, fixed.written
     plain = unaccented(fixed.written) if fixed.sort == Sort.WORD else ""
     return (plain, plain) if plain and spelling.spells(plain) and plain.lower() not in text.lower() else None
 

@@ -11,7 +11,7 @@ from regard.text.prose import Span
 WINDOW = 10_000  # characters for one call of sentencex, which can't be interrupted
 
 # Most lines are one sentence. Of the characters that are neither letters nor ASCII, any may be some script's stop.
-_INNER_STOP = re.compile(r"(?:[.!?]|[^\0-\u036f\w‘-‟–—])\W{0,40}\w")
+_INNER_STOP = re.compile(r"(?:[.!?]|[^\0-\u036f\w‘-‟–—])[^\s\w]{0,8}+\s*+\S")
 _MARK = r"[\"'`()\[\]{}«»‹›‘-‟〈-】（）]"
 # sentencex never splits between paired marks, and panics on some kinds of space. An apostrophe is part of its word.
 _UNSAFE = re.compile(rf"[^\S ]|--+|(?!\b['’]\b){_MARK}")

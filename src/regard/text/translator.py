@@ -55,7 +55,7 @@ class Translator:
         length = len(source) - self._framing
         if length > min(longest, self._positions // 3) and (halves := stretch.halves()):
             return (yield from self._each(halves, LONGEST_PART, guarded))
-        if not standins.leave_words():
+        if standins.fixed and not standins.leave_words():
             return [Piece(stretch, [untranslated(stretch, standins, 1.0, aligned)])]
 
         request = self.request(source, watched=aligned or bool(standins.fixed))
@@ -69,17 +69,14 @@ class Translator:
 
         written = len(tokens := drafts[0].hypothesis.tokens)
         if written > length and tokens == source[-written:]:  # a copy, which tokenizing mustn't have changed
-            return [
-                Piece(
-                    stretch, [untranslated(stretch, standins, drafts[0].confidence, aligned)._replace(tokens=written)]
-                )
-            ]
+            copy = untranslated(stretch, standins, drafts[0].confidence, aligned)
+            return [Piece(stretch, [copy._replace(tokens=written)])]
         if guarded and guard.is_short(length, written) and (halves := stretch.halves()):
             pieces = yield from self._each(halves, longest, guarded=False)
             if guard.says_more(sum(piece.renderings[0].tokens - 1 for piece in pieces), written):
                 return pieces
 
-        if not standins.are_right(drafts[0].edits):
+        if standins.fixed and not standins.are_right(drafts[0].edits):
             drafts = [(yield from self._mended(drafts[0]))]
             if overtaker := standins.out_of_order(drafts[0].edits):
                 return (yield from self._each(stretch.cut(stretch.start + overtaker.start), longest, guarded))
@@ -105,7 +102,7 @@ class Translator:
             for hypothesis in hypotheses:
                 text = _LAYOUT.sub(" ", self._tokenizer.decode(hypothesis.tokens)).strip()
                 if any(map(str.isalnum, text)):
-                    yield Draft(standins, source, hypothesis, text, standins.found_in(text))
+                    yield Draft(standins, source, hypothesis, text, standins.found_in(text) if standins.fixed else [])
 
         if not standins.fixed:
             return list(islice(drafts(), self._renderings))

@@ -1,17 +1,12 @@
 """Finds the prose of a document as offsets, and splices translations into the original. No tree is written back."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from importlib import import_module
-from typing import TYPE_CHECKING, Literal
+from pathlib import Path
+from typing import Literal
 
 from regard.errors import InputError
-
-if TYPE_CHECKING:
-    from pathlib import Path
-
-    from regard.text.prose import Passage, Prose
+from regard.text.prose import Charset, Passage, Prose
 
 Format = Literal["text", "paragraphs", "html", "markdown", "srt", "vtt"]
 
@@ -30,8 +25,6 @@ def format_of(path: Path | None) -> Format:
 
 def passages(document: str, format: Format) -> Iterable[Passage]:
     """In order, and without overlap."""
-    from regard.text.prose import Passage, Prose
-
     if format == "text":
         return [Passage(0, len(document), Prose(document), Prose.written)]
     for signature, kind in _SIGNATURES.items():
@@ -44,8 +37,6 @@ def passages(document: str, format: Format) -> Iterable[Passage]:
 
 def rewritten(document: str, pairs: Iterable[tuple[Passage, Prose]]) -> str:
     """The document with each passage's translation in its place. What is unchanged keeps its very bytes."""
-    from regard.text.documents.pieces import Charset
-
     parts: list[str] = []
     charsets: list[int] = []
     done = 0
@@ -57,7 +48,7 @@ def rewritten(document: str, pairs: Iterable[tuple[Passage, Prose]]) -> str:
         parts.append(document[passage.start : passage.end] if same else passage.write(translation))
         done = passage.end
     parts.append(document[done:])
-    if not all(map(str.isascii, parts)):
+    if charsets and not all(map(str.isascii, parts)):
         for place in charsets:
             parts[place] = "utf-8"
     return "".join(parts)

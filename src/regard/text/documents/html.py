@@ -10,8 +10,8 @@ from itertools import groupby, pairwise
 
 from regard.text.documents.elements import RAW, Elements
 from regard.text.documents.marking import prose_of, spellings
-from regard.text.documents.pieces import Charset, Piece, Role, markup, stretches, text_pieces
-from regard.text.prose import Passage, Prose
+from regard.text.documents.pieces import Piece, Role, markup, stretches, text_pieces
+from regard.text.prose import Charset, Passage, Prose
 
 # A template's tag gives up at the next of its kind, so that a failed search costs no more than the text between.
 TEMPLATE = re.compile(

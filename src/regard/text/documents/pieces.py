@@ -7,15 +7,11 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from regard.errors import InputError
-from regard.text.prose import DEEPEST, Passage
+from regard.text.prose import DEEPEST
 
 BLANK = " \t\n\r\f"  # not the no-break space, which is text
 LETTER = re.compile(r"[^\W\d_]")
 _MENU_ITEMS = {"a", "button", "label"}
-
-
-class Charset(Passage):
-    """Where a document names an encoding other than UTF-8, which its translation will be in. It has no prose."""
 
 
 class Role(Enum):
