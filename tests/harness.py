@@ -20,14 +20,23 @@ def _runnable(name, precision):
 
 INT8_TARGETS = [_runnable(name, "int8") for name in INSTRUCTION_SETS if name != "portable"]
 FLOAT_TARGETS = [_runnable(name, "float32") for name in ("avx512vnni", "avx2", "portable")]  # one of each shape
+TORCH, TORCH_BFLOAT16 = "pytorch-float32", "pytorch-bfloat16"
 
 
 @cache
 def load_on(model, backend, threads=2):
-    """`backend` is "reference" or a CPU target's name."""
+    """`backend` is "reference", a CPU target's name, or one of the GPU's backend, which here runs on the CPU."""
     checkpoint = open_checkpoint(model)
     if backend == "reference":
         return Model(checkpoint, ReferenceBackend(checkpoint.config, checkpoint.weights()), threads)
+    if backend in (TORCH, TORCH_BFLOAT16):
+        import torch
+
+        from regard.backends.pytorch.backend import TorchBackend
+
+        dtype = torch.float32 if backend == TORCH else torch.bfloat16
+        on_torch = TorchBackend(checkpoint.config, checkpoint.weights(), torch.device("cpu"), dtype)
+        return Model(checkpoint, on_torch, threads)
     target = Target.named(backend)
     cpu = CpuBackend(checkpoint.config, checkpoint.weights, checkpoint.path, checkpoint.fingerprint, target, threads)
     return Model(checkpoint, cpu, threads)

@@ -5,11 +5,11 @@ from functools import cache
 import numpy as np
 import pytest
 from checkpoints_zoo import BUILDERS, ENGLISH
-from harness import FLOAT_TARGETS, INT8_TARGETS, force, load_on, oracle, relative_error
+from harness import FLOAT_TARGETS, INT8_TARGETS, TORCH, TORCH_BFLOAT16, force, load_on, oracle, relative_error
 from sentences import sentences
 
 REAL = ["google-t5/t5-small", "google/flan-t5-small"]
-EXACT = ["reference", *FLOAT_TARGETS]
+EXACT = ["reference", TORCH, *FLOAT_TARGETS]
 
 
 @pytest.fixture(params=[*BUILDERS, *REAL])
@@ -46,8 +46,8 @@ def test_float32_logits_and_cross_attention(model, backend):
     assert relative_error(actual_attention, attention) < 1e-4
 
 
-@pytest.mark.parametrize("backend", INT8_TARGETS)
-def test_int8_stays_near(model, backend):
+@pytest.mark.parametrize("backend", [*INT8_TARGETS, TORCH_BFLOAT16])
+def test_low_precision_stays_near(model, backend):
     source, target, logits, _ = expected_pass(model)
     actual = force(load_on(model, backend).backend, source, target)[0]
     assert np.std(actual - logits) < (0.03 if model in REAL else 0.1) * np.std(logits)  # narrow models are touchy

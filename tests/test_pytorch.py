@@ -26,7 +26,7 @@ KERNELS += [(targets.available()[0].name, torch.bfloat16)]
 
 
 def packed(sentences):
-    return Packed.of(np.concatenate(sentences), np.array([len(ids) for ids in sentences]), torch.device("cpu"))
+    return Packed.joining(sentences, torch.device("cpu"))
 
 
 def distance(actual, expected):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from regard.model import Transformer
 from regard.native.structs import FloatRows, IntRows
@@ -34,6 +34,13 @@ class Encoder(Protocol):
 
     def dismiss(self) -> None:
         """Sends the assisting threads away."""
+
+
+@runtime_checkable
+class Encoding(Protocol):
+    """A backend that makes its own encoders, so that nobody else need import it."""
+
+    def encoder(self) -> Encoder: ...
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,13 @@ Output = Annotated[
 ]
 Encoding = Annotated[str, Option(metavar="NAME", help="The input's encoding.")]
 Beam = Annotated[int | None, Option(metavar="N", help="The beam's width; 1 is greedy. By default, the model's own.")]
-Precision = Annotated[Literal["int8", "float32"], Option(help="float32 is exact, and slower.")]
-Device = Annotated[Literal["auto", "cpu"], Option(help="Where the model runs.")]
+Precision = Annotated[
+    Literal["int8", "bfloat16", "float32"] | None,
+    Option(help="By default, int8 on the CPU and bfloat16 on a GPU. float32 is exact, and slower."),
+]
+Device = Annotated[
+    Literal["auto", "cpu", "cuda", "mps"], Option(help="auto takes an NVIDIA GPU if PyTorch can use one.")
+]
 Threads = Annotated[int | None, Option(metavar="N", help="By default, one for each usable core.")]
 Json = Annotated[bool, Option("--json", help="Write one JSON object for each line.")]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Show no progress and no notices.")]

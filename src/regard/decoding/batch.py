@@ -1,5 +1,6 @@
 """Sentences that are decoded together. One that ends gives its lane to one that waits."""
 
+import itertools
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Generic, TypeVar
@@ -9,13 +10,12 @@ import numpy as np
 from regard.decoding.state import SAMPLING_SHORTLIST, Hypothesis, Request, Round, Search
 from regard.decoding.trail import Glance, follow
 from regard.native import library
-from regard.step import Backend, Step
+from regard.step import ROWS, Backend, Step
 
 Ticket = TypeVar("Ticket")
 
-ROWS = 72  # hypotheses in a step: enough that reading the weights costs little beside using them
 MAX_BEAM = 64
-SOURCE_TOKENS = 8192  # beyond the first sentence's; it bounds the cache when sources are long
+SOURCE_TOKENS = 8192  # for every ROWS rows, beyond the first sentence's; it bounds the cache when sources are long
 
 
 def compiled_search() -> library.Library:
@@ -24,16 +24,18 @@ def compiled_search() -> library.Library:
 
 class Batch(Generic[Ticket]):
     def __init__(self, backend: Backend) -> None:
-        self.runner = backend.runner(ROWS)
-        self.free_rows, self._free_tokens = ROWS, SOURCE_TOKENS
+        self._backend, self.rows = backend, backend.rows
+        self.runner = backend.runner(self.rows)
+        self.free_rows, self._free_tokens = self.rows, SOURCE_TOKENS * self.rows // ROWS
+        self._most_sentences = self.rows
         self.tickets: dict[int, Ticket] = {}  # by lane
         self._searches: dict[int, tuple[Request, Search]] = {}
         self._sampling: set[int] = set()
         self._listeners: dict[int, Callable[[int], object]] = {}
         self._trails: dict[int, list[Glance]] = {}
         self._has_encoder, self._decoder = backend.config.encoder is not None, backend.config.last
-        self._free_lanes = list(reversed(range(ROWS)))
-        self._addresses, self._places = np.zeros(ROWS, np.int64), np.zeros(backend.config.last.vocabulary, np.int32)
+        self._free_lanes = list(reversed(range(self.rows)))
+        self._addresses, self._places = np.zeros(self.rows, np.int64), np.zeros(self._decoder.vocabulary, np.int32)
         self._propose, self._advance = (
             compiled_search().function(name, 1, brief=True) for name in ("propose", "advance")
         )
@@ -42,7 +44,9 @@ class Batch(Generic[Ticket]):
 
     def fits(self, request: Request) -> bool:
         return not self.tickets or (
-            request.settings.beam <= self.free_rows and len(request.source) <= self._free_tokens
+            len(self.tickets) < self._most_sentences
+            and request.settings.beam <= self.free_rows
+            and len(request.source) <= self._free_tokens
         )
 
     def add(self, ticket: Ticket, request: Request) -> None:
@@ -110,15 +114,31 @@ class Batch(Generic[Ticket]):
             listener(int(round.latest[lane]))
         return ended
 
+    @property
+    def can_shrink(self) -> bool:
+        return self._most_sentences > 1
+
+    def shrink(self) -> list[tuple[Ticket, Request]]:
+        """Once the runner is out of memory: gives up every sentence, to be begun again, and then takes half as many."""
+        self._most_sentences = max(1, len(self.tickets) // 2)
+        unfinished = []
+        for lane, (request, search) in list(self._searches.items()):
+            if lane in self._listeners:
+                told = search.tokens[search.length % 2, 0, search.opening :][: search.length].tolist()
+                request = _going_on(request, told)
+            unfinished.append((self.remove(lane)[0], request))
+        self.runner = self._backend.runner(self.rows)
+        return unfinished
+
     def _allocate(self, wanted: int, named: int, ranked: int, logits: int, keys: int) -> None:
         self._sizes = (wanted, named, ranked, logits, keys)
         self._round = Round(
-            step=Step.allocate(ROWS, wanted, named, logits, (self._decoder.layers, self._decoder.heads, keys)),
+            step=Step.allocate(self.rows, wanted, named, logits, (self._decoder.layers, self._decoder.heads, keys)),
             searches=self._addresses,
-            lane_count=ROWS,
-            ended=np.zeros(ROWS, np.int32),
-            latest=np.zeros(ROWS, np.int32),
-            effects=np.zeros((ROWS, named), np.int32),
+            lane_count=self.rows,
+            ended=np.zeros(self.rows, np.int32),
+            latest=np.zeros(self.rows, np.int32),
+            effects=np.zeros((self.rows, named), np.int32),
             places=self._places,
             vocabulary=logits,
             candidates=np.zeros(logits, np.int32),
@@ -129,3 +149,14 @@ class Batch(Generic[Ticket]):
             scores=np.zeros(ranked),
             log_probabilities=np.zeros(ranked),
         )
+
+
+def _going_on(request: Request, told: list[int]) -> Request:
+    """What a listener has been told can't be taken back, and mustn't be repeated."""
+    listener, heard = request.listener, itertools.count()
+    assert listener
+    return replace(
+        request,
+        forced=max(request.forced, told, key=len),
+        listener=lambda token: next(heard) < len(told) or listener(token),
+    )

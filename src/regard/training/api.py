@@ -5,9 +5,10 @@ import time
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 from regard import arguments
+from regard.backends.devices import Device
 from regard.checkpoints import Checkpoint, open_checkpoint
 from regard.checkpoints.folder import Json
 from regard.corpora import Corpus, Files, open_corpus, open_texts
@@ -54,7 +55,7 @@ def train(
     dropout: float | None = None,
     encoding: str = "utf-8",
     precision: Literal["bfloat16", "float32"] | None = None,
-    device: Literal["auto", "cpu"] = "auto",
+    device: Device = "auto",
     threads: int | None = None,
     quiet: bool = False,
 ) -> Training:
@@ -69,7 +70,7 @@ def train(
     folder, name = Path(_name("output", output)), None if model is None else _name("model", model)
     request = Request(name, minutes, steps, size, recipe, seed, batch, dropout, masked)
     arguments.choice("precision", precision or "float32", ["bfloat16", "float32"])
-    arguments.choice("device", device, ["auto", "cpu"])
+    arguments.choice("device", device, get_args(Device))
     threads = arguments.count("threads", threads, most=1024)
     if not all(map(find_spec, ["torch", "sacrebleu", "safetensors"])):
         raise Error("Training needs the extra `train`. Run: pip install 'regard[train]'")
@@ -80,7 +81,7 @@ def train(
     from regard.training.run import conduct
     from regard.training.team import assemble
 
-    with assemble(precision, threads) as team:
+    with assemble(device, precision, threads) as team:
         result = conduct(job, team, quiet)
     before, after = (_scores(result[when], masked) for when in ("before", "after"))
     return Training(folder, result["steps"], result["seconds"], before, after)

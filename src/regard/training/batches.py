@@ -6,7 +6,9 @@ Sentences are packed, so they need no sorting by length, and every batch is a fa
 
 import threading
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -37,6 +39,9 @@ class Shard(Protocol):
     def states(self, model: Transformer[Tensor, Packed], device: torch.device) -> Tensor:
         """One row for each label, from which the logits should predict it."""
 
+    def parts(self, count: int) -> Iterator["Shard"]:
+        """Up to so many, whose gradients add up to its own."""
+
 
 class PairShard(NamedTuple):
     source: Sentences
@@ -51,6 +56,12 @@ class PairShard(NamedTuple):
     def states(self, model: Transformer[Tensor, Packed], device: torch.device) -> Tensor:
         source, target = Packed.of(*self.source, device), Packed.of(*self.target, device)
         return model.decode(target, source, model.encode(source))
+
+    def parts(self, count: int) -> Iterator["PairShard"]:
+        for index, ((source, _), (target, span)) in enumerate(
+            zip(cut(self.source, count), cut(self.target, count), strict=True)
+        ):
+            yield PairShard(source, target, self.labels[span], self.seed + index)
 
 
 @dataclass(frozen=True)
@@ -128,6 +139,15 @@ def split(sentences: Sentences, halves: NDArray[np.int32], share: float, chance:
         both = np.stack([np.where(chosen, parts[:, 0], ids), np.where(chosen, parts[:, 1], -1)], 1)
         ids = both[both >= 0]
     return Sentences(ids, lengths)
+
+
+def cut(sentences: Sentences, count: int) -> Iterator[tuple[Sentences, slice]]:
+    """Up to `count` runs of about as many sentences each, and the places of their tokens."""
+    ids, lengths = sentences
+    starts = np.append(0, lengths.cumsum())
+    for first, stop in pairwise(np.unique(np.arange(count + 1) * len(lengths) // count)):
+        span = slice(starts[first], starts[stop])
+        yield Sentences(ids[span], lengths[first:stop]), span
 
 
 def filled(sentences: Sentences, token: int) -> Sentences:

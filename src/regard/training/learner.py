@@ -4,7 +4,7 @@ Workers are threads with a core each. A small model's operations are too brief t
 cores, but long enough that the GIL is mostly free.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import NamedTuple
@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from regard.backends.pytorch import fused
-from regard.backends.pytorch.ops import IGNORED, Torch
+from regard.backends.pytorch.ops import IGNORED, Packed, Torch
 from regard.checkpoints.weights import LOGIT_BIAS
 from regard.config import Config
 from regard.model import Transformer
@@ -33,7 +33,7 @@ class Loss(NamedTuple):
     correct: int = 0  # labels that were the likeliest token; counted only in validation
 
     def plus(self, other: "Loss") -> "Loss":
-        return _total([self, other])
+        return total([self, other])
 
     @property
     def mean(self) -> float:
@@ -46,10 +46,11 @@ class Learner:
     ) -> None:
         self.parameters, self.optimiser = parameters, Optimiser(parameters, recipe.updates)
         self._config, self._recipe, self._frozen_token, self._team = config, recipe, frozen_token, team
-        self._backend = fused.Fused if team.device.type == "cpu" and fused.fits(config) else Torch
+        self._backend = fused.Fused if not team.on_gpu and fused.fits(config) else Torch
         if self._backend is fused.Fused:
             fused.kernels(team.dtype)
 
+        self._blocks = parameters.blocks
         self._body = [name for name in parameters.leaves if not follows_states(name)]
         # In `transformers`, a translator's bias on the logits is a constant.
         self._top = [name for name in parameters.leaves if follows_states(name) and name != LOGIT_BIAS]
@@ -86,52 +87,71 @@ class Learner:
         """Learns from this process's shards, and returns their loss."""
 
         def work(worker: int) -> Loss:
-            return _total(self._learn(make(), self._views[worker]) for make in shards[worker :: len(self._views)])
+            return self._work(shards[worker :: len(self._views)], worker)
 
         def update(block: Block) -> None:
             gradient = self._gather(block) if self._team.size == 1 else self._gradients[0][block.span]
             self.optimiser.update(block, gradient, step, rate)
             gradient.zero_()
 
-        loss = _total(self._pool.map(work, range(len(self._views))))
+        loss = total(self._pool.map(work, range(len(self._views))))
         if self._team.size > 1:
-            list(self._pool.map(self._gather, self.parameters.blocks))
+            list(self._pool.map(self._gather, self._blocks))
             self._team.add_up(self._gradients[0])
-        list(self._pool.map(update, self.parameters.blocks))
+        list(self._pool.map(update, self._blocks))
         return loss
 
     def measure(self, shards: Iterable[Shard], flat: Tensor) -> Loss:
         """The loss of these weights, with no dropout."""
         parameters = self.parameters
         weights = {name: parameters.view(flat, name).to(leaf.dtype) for name, leaf in parameters.leaves.items()}
+        return self._measure(shards, weights)
+
+    def _measure(self, shards: Iterable[Shard], weights: Mapping[str, Tensor]) -> Loss:
         ops = self._backend(self._config, weights, self._team.dtype)
-        return _total(self._pool.map(partial(self._run, ops, None), shards))
+        run = partial(self._run, Transformer(self._config, ops), ops.cross_entropy, None)
+        return total(self._pool.map(run, shards))
+
+    def _work(self, shards: Sequence[Callable[[], Shard]], worker: int) -> Loss:
+        return total(self._learn(make(), self._views[worker]) for make in shards)
 
     def _learn(self, shard: Shard, sums: dict[str, Tensor]) -> Loss:
-        weights, noise = self.parameters.leaves, self._recipe.noise
-        ops = self._backend(self._config, weights, self._team.dtype, noise.dropout, shard.seed)
-        loss = self._run(ops, sums, shard)
+        loss = self._forward_and_back(shard, sums)
         if self._frozen_token is not None:
             for name in ("decoder.embedding.weight", "decoder.logits.weight"):
                 sums[name][self._frozen_token] = 0
         return loss
 
-    def _run(self, ops: Torch, sums: dict[str, Tensor] | None, shard: Shard) -> Loss:
+    def _forward_and_back(self, shard: Shard, sums: dict[str, Tensor]) -> Loss:
+        weights, noise = self.parameters.leaves, self._recipe.noise
+        ops = self._backend(self._config, weights, self._team.dtype, noise.dropout, shard.seed)
+        return self._run(Transformer(self._config, ops), ops.cross_entropy, sums, shard)
+
+    def _chunk_rows(self, labels: int) -> int:
+        """With fewer rows than d_model, the table's gradient would be larger than the logits."""
+        chunks = -(-labels // max(self._config.d_model, LOGITS // self._config.last.vocabulary))
+        return -(-labels // (chunks * ROUND)) * ROUND
+
+    def _run(
+        self,
+        model: Transformer[Tensor, Packed],
+        cross_entropy: Callable[[Tensor, Tensor, float], tuple[Tensor, Tensor]],
+        sums: dict[str, Tensor] | None,
+        shard: Shard,
+    ) -> Loss:
         """Adds the gradients to `sums`, if given."""
-        model, device = Transformer(self._config, ops), self._team.device
-        states, labels = shard.states(model, device), torch.as_tensor(shard.labels, device=device)
+        device = self._team.device
+        labels, states = torch.as_tensor(shard.labels, device=device), shard.states(model, device)
 
         # The logits are never all in memory: each chunk goes forward and back at once.
-        # With fewer rows than d_model, the table's gradient would be larger than the logits.
-        chunks = -(-len(labels) // max(self._config.d_model, LOGITS // self._config.last.vocabulary))
-        rows = -(-len(labels) // (chunks * ROUND)) * ROUND if device.type == "cpu" else len(labels)
-        body, top = ([ops.weights[name] for name in names] for names in (self._body, self._top))
+        rows = self._chunk_rows(len(labels))
+        body, top = ([self.parameters.leaves[name] for name in names] for names in (self._body, self._top))
         losses, errors, correct = [], [], 0
         for chunk, right in zip(states.detach().split(rows), labels.split(rows), strict=True):
             logits = model.logits(chunk.requires_grad_(sums is not None))
             if sums is None:
                 correct += int((logits.argmax(1) == right).sum())
-            loss, error = ops.cross_entropy(logits.detach(), right, self._recipe.noise.smoothing)
+            loss, error = cross_entropy(logits.detach(), right, self._recipe.noise.smoothing)
             losses.append(loss)
             if sums is not None:
                 back, *gradients = torch.autograd.grad(logits, [chunk, *top], error)
@@ -153,15 +173,15 @@ class Learner:
         return parts[0]
 
 
-def _total(losses: Iterable[Loss]) -> Loss:
+def total(losses: Iterable[Loss]) -> Loss:
     return Loss(*map(sum, zip(Loss(), *losses, strict=True)))
 
 
 def _add(sums: dict[str, Tensor], names: Sequence[str], gradients: Sequence[Tensor]) -> None:
     for name, gradient in zip(names, gradients, strict=True):
-        if gradient.is_sparse or gradient.numel() <= BLOCK:
+        if gradient.is_sparse or gradient.numel() <= BLOCK or not gradient.is_cpu:
             sums[name].add_(gradient)
         else:  # in parts, since PyTorch first makes a float32 copy of what it adds
             rows = max(1, BLOCK * len(gradient) // gradient.numel())
-            for total, part in zip(sums[name].split(rows), gradient.split(rows), strict=True):
-                total.add_(part)
+            for kept, part in zip(sums[name].split(rows), gradient.split(rows), strict=True):
+                kept.add_(part)

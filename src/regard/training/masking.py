@@ -1,5 +1,6 @@
 """BERT's objective (Devlin et al., 2019): some tokens of each text are chosen, disguised, and then predicted."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from torch import Tensor
 from regard.backends.pytorch.ops import IGNORED, Packed
 from regard.checkpoints.tokenizer import Tokenizer
 from regard.model import Transformer
-from regard.training.batches import ROUND, Shards, filled
+from regard.training.batches import ROUND, Shards, cut, filled
 from regard.training.tokens import Ints, Sentences, Tokens
 
 CHOSEN = 0.15
@@ -27,7 +28,13 @@ class MaskedShard(NamedTuple):
         return int(self.texts.lengths[:-1].sum())  # the last is filling
 
     def states(self, model: Transformer[Tensor, Packed], device: torch.device) -> Tensor:
-        return model.encode(Packed.of(*self.texts, device)).index_select(0, torch.as_tensor(self.rows, device=device))
+        rows = torch.as_tensor(self.rows, device=device)  # first, since a copy waits for the device
+        return model.encode(Packed.of(*self.texts, device)).index_select(0, rows)
+
+    def parts(self, count: int) -> Iterator["MaskedShard"]:
+        for index, (texts, span) in enumerate(cut(self.texts, count)):
+            if (inside := (span.start <= self.rows) & (self.rows < span.stop)).any():
+                yield MaskedShard(texts, self.rows[inside] - span.start, self.labels[inside], self.seed + index)
 
 
 class MaskedShards(Shards):

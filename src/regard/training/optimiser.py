@@ -1,6 +1,7 @@
 """Adam (section 5.3) and, for the layers' matrices, Muon (Jordan et al., 2024), which needs far fewer steps."""
 
 import math
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
@@ -17,6 +18,7 @@ ITERATIONS = 5
 class Optimiser:
     def __init__(self, parameters: Parameters, updates: Updates) -> None:
         self._parameters, self._updates = parameters, updates
+        self.adam: Callable[..., None] = adam  # a GPU's learner compiles it
         values = parameters.values
         self.momentum, self.variance, self.average = torch.zeros_like(values), torch.zeros_like(values), values.clone()
 
@@ -35,13 +37,25 @@ class Optimiser:
         if block.kind == "matrices" and updates.muon:
             ahead = gradient.lerp_(momentum.lerp_(gradient, 1 - MUON_BETA), MUON_BETA)
             direction = orthogonalised(ahead.view(-1, *block.shape), parameters.rounded.dtype)
-            values.view(-1, *block.shape).add_(direction, alpha=-rate * math.sqrt(max(block.shape)))
+            matrices, rate = values.view(direction.shape), rate * math.sqrt(max(block.shape))
+            if isinstance(rate, Tensor):
+                matrices.addcmul_(direction, rate.view(direction.shape), value=-1)
+            else:
+                matrices.add_(direction, alpha=-rate)
         else:
-            momentum.lerp_(gradient, 1 - BETAS[0])
-            variance = self.variance[span].lerp_(gradient.square_(), 1 - BETAS[1])
-            deviation = torch.sqrt(variance, out=gradient).add_(EPSILON)
-            values.addcdiv_(momentum, deviation, value=-rate * math.sqrt(1 - BETAS[1] ** step) / (1 - BETAS[0] ** step))
+            rate = rate * math.sqrt(1 - BETAS[1] ** step) / (1 - BETAS[0] ** step)
+            self.adam(values, gradient, momentum, self.variance[span], rate=rate)
         parameters.rounded[span] = values
+
+
+def adam(values: Tensor, gradient: Tensor, momentum: Tensor, variance: Tensor, rate: float | Tensor) -> None:
+    momentum.lerp_(gradient, 1 - BETAS[0])
+    variance.lerp_(gradient.square_(), 1 - BETAS[1])
+    deviation = torch.sqrt(variance, out=gradient).add_(EPSILON)
+    if isinstance(rate, Tensor):
+        values.addcdiv_(momentum * rate, deviation, value=-1)
+    else:
+        values.addcdiv_(momentum, deviation, value=-rate)
 
 
 def orthogonalised(matrices: Tensor, dtype: torch.dtype) -> Tensor:

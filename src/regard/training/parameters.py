@@ -3,7 +3,8 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import groupby
 from typing import Literal
 
 import numpy as np
@@ -23,7 +24,8 @@ class Block:
     span: slice
     kind: Kind
     shape: tuple[int, ...]  # of each, if they are matrices
-    size: float  # the root mean square of the first weights; 1 for the masked-word head, which may be mostly zeros
+    # The root mean square of the first weights; 1 for the masked-word head, which may be mostly zeros.
+    size: float | Tensor  # in merged blocks, for each number
 
 
 def kind_of(name: str, shape: tuple[int, ...]) -> Kind:
@@ -53,13 +55,15 @@ class Parameters:
 
         self._spans: dict[str, slice] = {}
         size = 0
-        for name in (name for names in groups.values() for name in names):
+        # Vectors come last: an odd length would misalign the matrices after it, which slows a GPU's products.
+        ordered = sorted(groups.values(), key=lambda names: any(len(self._shapes[name]) == 1 for name in names))
+        for name in (name for names in ordered for name in names):
             self._spans[name] = slice(size, size := size + math.prod(self._shapes[name]))
         self._size, self._device = size, device
 
         self.values = self.joined(initial)
         self.rounded = self.values.to(dtype)  # in float32, the very same buffer
-        self.blocks = [block for names in groups.values() for block in self._blocks(names)]
+        self.blocks = [block for names in ordered for block in self._blocks(names)]
         self.leaves = {  # one for each tied name too, since a table is looked up in float32
             name: self.view(self.rounded if is_multiplied(name) else self.values, name).detach().requires_grad_()
             for name in self._shapes
@@ -72,6 +76,15 @@ class Parameters:
         for start in range(self._spans[names[0]].start, stop, step := max(BLOCK // unit, 1) * unit):
             span = slice(start, min(start + step, stop))
             yield Block(span, kind, shape, 1 if kind == "head" else float(self.values[span].square().mean().sqrt()))
+
+    def merged_blocks(self) -> list[Block]:
+        """The fewest blocks that make the same update."""
+        merged = []
+        for _, alike in groupby(self.blocks, lambda block: (block.kind, block.shape)):
+            blocks = list(alike)
+            sizes = torch.cat([torch.ones_like(self.values[block.span]) * block.size for block in blocks])
+            merged.append(replace(blocks[0], span=slice(blocks[0].span.start, blocks[-1].span.stop), size=sizes))
+        return merged
 
     def view(self, flat: Tensor, name: str) -> Tensor:
         """One parameter's part of a buffer that is laid out like `values`."""

@@ -46,6 +46,8 @@ SMOOTHING = 0.1
 
 CHARACTERS_PER_TOKEN = 4.5
 SHARD_TOKENS = 256, 2048  # fewer would wait on Python, and more would leave the cache
+# Estimates for each GPU: the tokens that keep it busy, that are worth trying at once, and that its host makes a second.
+GPU_LEAST, GPU_MOST, GPU_FEED = 4096, 32_768, 1e6
 LONGEST_DEFAULT = 60  # minutes
 AMPLE_PAIRS, AMPLE_CHARACTERS = 200_000, 25e6
 
@@ -60,6 +62,7 @@ class Means:
     enough: float  # tokens after which little more would be learnt
     speed: float  # multiply-adds a second
     always_read: int  # pairs
+    gpus: int
 
     @property
     def labelled(self) -> float:
@@ -70,12 +73,14 @@ class Means:
         """How many the run gets through, if each is multiplied by this many weights: once forward, and twice back."""
         if steps := self.request.steps:
             return steps * (self.request.batch or _batch_size(50 * math.sqrt(steps)))
-        affordable = 60 * (self.request.minutes or LONGEST_DEFAULT) * self.speed / (3 * weights)
+        pace = min(self.speed / (3 * weights), GPU_FEED * self.gpus or math.inf)
+        affordable = 60 * (self.request.minutes or LONGEST_DEFAULT) * pace
         return affordable if self.request.minutes else min(affordable, self.enough)
 
     def batch(self, tokens: float) -> int:
         """Longer runs take larger batches. It agrees with `tokens` where the steps are given."""
-        return self.request.batch or _batch_size((50**2 * tokens) ** (1 / 3))
+        least = GPU_LEAST * self.gpus if self.request.minutes else 0  # smaller steps would take no less time
+        return self.request.batch or max(least, _batch_size((50**2 * tokens) ** (1 / 3)))
 
     def budget(self, tokens: float) -> Budget:
         request = self.request
@@ -93,9 +98,10 @@ def ample(request: Request, selection: Selection) -> int:
 def plan(request: Request, selection: Selection, base: Checkpoint | None, team: Team) -> Recipe:
     sides = 1 if request.masked else 2
     corpus = selection.characters / (sides * CHARACTERS_PER_TOKEN) + selection.count
-    speed = team.speed() * (0.55 if team.dtype == torch.bfloat16 else 0.8)  # the share of a step that is products
+    products = 0.25 if team.on_gpu else 0.55 if team.dtype == torch.bfloat16 else 0.8  # their share of a step
+    speed, gpus = team.speed() * products, team.size * team.on_gpu
     enough = max(4 * corpus, 30_000) if base else max(60 * corpus, min(300 * corpus, 4e6), 100_000)
-    means = Means(request, selection.count, corpus, enough, speed, ample(request, selection))
+    means = Means(request, selection.count, corpus, enough, speed, ample(request, selection), gpus)
     method = _paper if request.recipe == "paper" else _fast
     recipe = _fine_tuning(means, base) if base else method(means)
     if request.dropout is not None:
@@ -164,6 +170,8 @@ def _sizes(means: Means) -> tuple[Shape, int, float]:
 
 def _shards(batch: int, team: Team) -> int:
     """As many as there are workers, however those are spread over processes, so that the result is the same."""
+    if team.on_gpu:
+        return team.size * math.ceil(batch / (team.size * GPU_MOST))
     least, most = SHARD_TOKENS
     workers = _within(batch / least, 1, max(2, team.workers * team.size))
     each = math.ceil(workers / team.size) * team.size

@@ -97,7 +97,7 @@ def _begun(job: Job, selection: Selection, store: Store, team: Team) -> Run:
 def _compiling(job: Job, team: Team) -> Iterator[None]:
     """A first run's kernels are compiled side by side, while the text is prepared."""
     pool = ThreadPoolExecutor()
-    tasks: list[Future[Any]] = [pool.submit(fused.kernels, team.dtype)]
+    tasks: list[Future[Any]] = [] if team.on_gpu else [pool.submit(fused.kernels, team.dtype)]
     if not job.request.masked:  # validation translates
         engine = pool.submit(library.load, targets.choose("int8").build, "the int8 kernels")
         tasks += [engine, pool.submit(compiled_search)]
@@ -124,6 +124,11 @@ def _loop(
     job: Job, recipe: Recipe, material: Material, parameters: Parameters, team: Team, store: Store, display: Display
 ) -> Iterator[Loop]:
     model, clock = material.checkpoint, Clock(recipe.budget, job.started)
-    with closing(Learner(model.config, parameters, recipe, model.frozen_token, team)) as learner, display.live():
+    kind = Learner
+    if team.on_gpu:
+        from regard.training.gpu_learner import GpuLearner  # PyTorch's compiler is slow to import
+
+        kind = GpuLearner
+    with closing(kind(model.config, parameters, recipe, model.frozen_token, team)) as learner, display.live():
         keeper = Keeper(material, recipe, learner, clock)
         yield Loop(recipe, material.shards, learner, keeper, team, store, clock, display)

@@ -71,10 +71,11 @@ def _model(job: Job, material: Material, parameters: int) -> str:
 
 
 def _method(recipe: Recipe, team: Team) -> str:
-    cores = counted(team.threads * team.size, "thread") + (f" in {team.size} processes" if team.size > 1 else "")
+    hardware = counted(team.size, "GPU") if team.on_gpu else counted(team.threads * team.size, "thread")
+    hardware += f" in {team.size} processes" if team.size > 1 else ""
     return (
         f"Method: {'Muon' if recipe.updates.muon else 'Adam'}, batches of {recipe.batch:,} tokens, "
-        f"dropout {recipe.noise.dropout:.2g}, {str(team.dtype).removeprefix('torch.')} on {cores}."
+        f"dropout {recipe.noise.dropout:.2g}, {str(team.dtype).removeprefix('torch.')} on {hardware}."
     )
 
 

@@ -9,12 +9,12 @@ import numpy as np
 from regard import arguments
 from regard.backends.cpu.backend import CpuBackend
 from regard.backends.cpu.encoder import CpuEncoder
-from regard.backends.encoding import Encoder
+from regard.backends.encoding import Encoder, Encoding
 from regard.backends.reference_encoder import ReferenceEncoder
 from regard.checkpoints import Checkpoint
 from regard.errors import UsageError
 from regard.parameters import Floats
-from regard.step import Backend
+from regard.step import ROWS, Backend
 from regard.vectors.crew import Crew
 from regard.vectors.feed import Listed, ReadAhead
 from regard.vectors.masks import Candidate, fill_masks
@@ -32,7 +32,8 @@ class Vectors:
     """It reads and allocates nothing until it is used."""
 
     def __init__(self, checkpoint: Checkpoint, backend: Backend, threads: int) -> None:
-        self._checkpoint, self._batch = checkpoint, BATCH * threads
+        self._scale = backend.rows // ROWS  # a backend that wants larger steps wants larger tasks too
+        self._checkpoint, self._batch = checkpoint, BATCH * threads * self._scale
         self._crew = Crew(partial(_encoder, checkpoint, backend), threads, backend.seats)
 
     def embed(self, texts: list[str], prompt: str | None, truncate: bool) -> Floats:
@@ -61,7 +62,8 @@ class Vectors:
         return fill_masks(self._crew, self._checkpoint, text, top)
 
     def _embedder(self, prompt: str | None, truncate: bool) -> Embedder:
-        return Embedder(self._crew, self._reading, self._recipe, self._checkpoint.config.first.layers, prompt, truncate)
+        layers = self._checkpoint.config.first.layers
+        return Embedder(self._crew, self._reading, self._recipe, layers, prompt, truncate, self._scale)
 
     @cached_property
     def _reading(self) -> Reading:
@@ -80,4 +82,6 @@ class Vectors:
 def _encoder(checkpoint: Checkpoint, backend: Backend) -> Encoder:
     if isinstance(backend, CpuBackend):
         return CpuEncoder(backend)
+    if isinstance(backend, Encoding):
+        return backend.encoder()
     return ReferenceEncoder(checkpoint.config, checkpoint.weights())

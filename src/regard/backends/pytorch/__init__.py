@@ -1,1 +1,1 @@
-"""The model on PyTorch tensors, with gradients."""
+"""The model on PyTorch tensors: for training anywhere, and for inference on a GPU."""

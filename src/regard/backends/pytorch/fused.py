@@ -57,7 +57,8 @@ class Fused(Torch):
         scale: float,
         bias: str | None,
     ) -> Tensor:
-        added = self.by_distance(bias, mask, LANES) if bias else None
+        longest = mask.keys.longest
+        added = self.relative_bias(bias, torch.arange(-longest, longest + LANES), mask.causal) if bias else None
         return _attention(query, key, value, added, stack, mask, scale)
 
     def dropped(self, x: Tensor, seed: int) -> Tensor:

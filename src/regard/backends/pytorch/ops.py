@@ -1,8 +1,9 @@
-"""The operations in plain PyTorch, for any device."""
+"""The operations in plain PyTorch, for any device. None waits for the device, or has a shape that depends on data."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property, partial
+from functools import cache, partial
+from itertools import chain
 
 import numpy as np
 import torch
@@ -21,46 +22,65 @@ ACTIVATIONS: dict[Activation, Callable[[Tensor], Tensor]] = {
     "swish": functional.silu,
 }
 IGNORED = -1  # a label that counts for nothing
+ALIGNMENT = 8  # of the rows of a mask, for fused attention on a GPU
+CPU = torch.device("cpu")
 
 
 @dataclass(frozen=True)
-class Packed:
-    """Sentences laid end to end, with no padding."""
-
+class Placed:
     ids: Tensor  # [tokens]
     positions: Tensor  # [tokens]
+
+
+@dataclass(frozen=True)
+class Packed(Placed):
+    """Sentences laid end to end, with no padding."""
+
     lengths: Tensor  # [sentences]
+    present: Tensor  # where the tokens would lie if the sentences were padded. [sentences, padded length]
+    places: Tensor  # the same, as indices. [tokens]
     longest: int
 
     @classmethod
     def of(cls, ids: NDArray[np.int64], lengths: NDArray[np.int64], device: torch.device) -> "Packed":
-        positions = np.arange(len(ids)) - np.repeat(lengths.cumsum() - lengths, lengths)
-        tensor = partial(torch.as_tensor, device=device)
-        return cls(tensor(ids), tensor(positions), tensor(lengths), int(lengths.max()))
+        longest = int(lengths.max())
+        present = np.arange(longest + -longest % ALIGNMENT) < lengths[:, None]
+        places, tensor = np.flatnonzero(present), partial(torch.as_tensor, device=device)
+        positions = places % present.shape[1]
+        return cls(tensor(ids), tensor(positions), tensor(lengths), tensor(present), tensor(places), longest)
 
-    @cached_property
-    def present(self) -> Tensor:
-        """Where the tokens would lie if the sentences were padded. [sentences, longest]"""
-        return torch.arange(self.longest, device=self.lengths.device) < self.lengths[:, None]
+    @classmethod
+    def joining(cls, sentences: Sequence[Sequence[int]], device: torch.device) -> "Packed":
+        ids = np.fromiter(chain.from_iterable(sentences), np.int64)
+        return cls.of(ids, np.fromiter(map(len, sentences), np.int64), device)
 
 
 class Torch:
-    """Matrices and biases must be in `dtype`. Tables that are looked up, and norms, stay in float32."""
+    """Matrices and biases must be in `dtype`. Tables that are looked up, and norms, may stay in float32."""
+
+    sparse = True  # whether a table's gradient holds only the rows that were looked up
 
     def __init__(
-        self, config: Config, weights: Mapping[str, Tensor], dtype: torch.dtype, dropout: float = 0, seed: int = 0
+        self,
+        config: Config,
+        weights: Mapping[str, Tensor],
+        dtype: torch.dtype,
+        dropout: float = 0,
+        seed: int = 0,
+        device: torch.device = CPU,
     ) -> None:
-        self.config, self.weights, self.dtype, self.rate = config, weights, dtype, dropout
-        self._seeds = np.random.default_rng(seed)
+        self.config, self.weights, self.dtype, self.rate, self.device = config, weights, dtype, dropout, device
+        self._seeds, self._constants = np.random.default_rng(seed), _constants(config, device, dtype)
 
-    def embed(self, name: str, tokens: Packed, vocabulary: int, scale: float) -> Tensor:
-        return (functional.embedding(tokens.ids, self.weights[f"{name}.weight"], sparse=True) * scale).to(self.dtype)
+    def embed(self, name: str, tokens: Placed, vocabulary: int, scale: float) -> Tensor:
+        rows = functional.embedding(tokens.ids, self.weights[f"{name}.weight"], sparse=self.sparse)
+        return (rows * scale).to(self.dtype)
 
-    def add_positions(self, name: str, x: Tensor, tokens: Packed) -> Tensor:
+    def add_positions(self, name: str, x: Tensor, tokens: Placed) -> Tensor:
         kind = self.config.positions
         assert kind
         if isinstance(kind, Sinusoidal):
-            table = _waves(self.config, x.device, x.dtype)
+            table = self._constants["waves"]
         else:
             table = self.weights[f"{name}.weight"]
             table = table + self.weights[f"{name}.segments.weight"][0] if kind.segments else table
@@ -69,8 +89,9 @@ class Torch:
     def norm(self, name: str, x: Tensor) -> Tensor:
         gain, epsilon = self.weights[f"{name}.weight"], self.config.norm_epsilon
         if self.config.norm == "rms":
-            return functional.rms_norm(x.float(), gain.shape, gain, epsilon).to(x.dtype)
-        return functional.layer_norm(x.float(), gain.shape, gain, self.weights[f"{name}.bias"], epsilon).to(x.dtype)
+            return functional.rms_norm(x.to(gain.dtype), gain.shape, gain, epsilon).to(x.dtype)
+        bias = self.weights[f"{name}.bias"]
+        return functional.layer_norm(x.to(gain.dtype), gain.shape, gain, bias, epsilon).to(x.dtype)
 
     def linear(self, name: str, x: Tensor, width: int) -> Tensor:
         return functional.linear(x, self.weights[f"{name}.weight"], self.weights.get(f"{name}.bias"))
@@ -96,30 +117,29 @@ class Torch:
         scale: float,
         bias: str | None,
     ) -> Tensor:
-        def padded(x: Tensor, tokens: Packed) -> Tensor:  # [sentences, heads, longest, d_k]
-            rows = x.new_zeros(*tokens.present.shape, x.shape[1]).masked_scatter(tokens.present[..., None], x)
-            return rows.unflatten(-1, (stack.heads, stack.d_k)).transpose(1, 2)  # type: ignore[no-any-return]
+        def padded(x: Tensor, tokens: Packed) -> Tensor:  # [sentences, heads, padded length, d_k]
+            rows = x.new_zeros(tokens.present.numel(), x.shape[1]).index_copy(0, tokens.places, x)
+            return rows.view(*tokens.present.shape, stack.heads, stack.d_k).transpose(1, 2)
 
-        places = partial(torch.arange, device=query.device)
-        behind = places(mask.queries.longest)[:, None] - places(mask.keys.longest)
-        visible = mask.keys.present[:, None, None] & ((behind >= 0) if mask.causal else True)
-        added = self.by_distance(bias, mask)[:, behind + mask.keys.longest].to(query.dtype) if bias else None
+        queries, keys, places = mask.queries, mask.keys, partial(torch.arange, device=query.device)
+        behind = places(queries.present.shape[1])[:, None] - places(keys.present.shape[1])
+        visible = keys.present[:, None, None] & (behind >= 0) if mask.causal else keys.present[:, None, None]
+        added = self.relative_bias(bias, behind, mask.causal).to(query.dtype) if bias else None
         heads = functional.scaled_dot_product_attention(
-            padded(query, mask.queries),
-            padded(key, mask.keys),
-            padded(value, mask.keys),
+            padded(query, queries),
+            padded(key, keys),
+            padded(value, keys),
             visible if added is None else added.where(visible, -torch.inf),
             scale=scale,
         )
-        return heads.transpose(1, 2).flatten(2)[mask.queries.present]
+        return heads.transpose(1, 2).reshape(-1, query.shape[1]).index_select(0, queries.places)
 
-    def by_distance(self, name: str, mask: Mask[Packed], spare: int = 0) -> Tensor:
-        """The bias for a key that is from -longest to longest + spare places behind its query. [heads, distances]"""
-        kind, longest = self.config.relative, mask.keys.longest
-        assert kind
-        table = self.weights[f"{name}.weight"]
-        buckets = relative_buckets(kind, -np.arange(-longest, longest + spare), mask.causal)
-        return table.T.index_select(1, torch.as_tensor(buckets, device=table.device))
+    def relative_bias(self, name: str, behind: Tensor, causal: bool) -> Tensor:
+        """For keys that are so many places behind their queries. [heads, *behind.shape]"""
+        assert self.config.relative
+        reach = self.config.relative.max_distance  # all that is farther shares a bucket
+        near = self.weights[f"{name}.weight"].T.index_select(1, self._constants["buckets"][int(causal)])
+        return near.index_select(1, behind.flatten().clamp(-reach, reach) + reach).view(-1, *behind.shape)
 
     def dropout(self, x: Tensor) -> Tensor:
         return self.dropped(x, int(self._seeds.integers(1 << 31))) if self.rate else x
@@ -144,6 +164,14 @@ class Torch:
 
 
 @cache
-def _waves(config: Config, device: torch.device, dtype: torch.dtype) -> Tensor:
-    assert isinstance(config.positions, Sinusoidal)
-    return torch.as_tensor(waves(config.positions, config.d_model, config.max_positions)).to(device, dtype)
+def _constants(config: Config, device: torch.device, dtype: torch.dtype) -> dict[str, Tensor]:
+    """Put on the device ahead of any pass."""
+    constants = {}
+    if isinstance(config.positions, Sinusoidal):
+        table = waves(config.positions, config.d_model, config.max_positions)
+        constants["waves"] = torch.as_tensor(table).to(device, dtype)
+    if kind := config.relative:
+        behind = np.arange(-kind.max_distance, kind.max_distance + 1)
+        buckets = np.stack([relative_buckets(kind, -behind, causal) for causal in (False, True)])
+        constants["buckets"] = torch.as_tensor(buckets).to(device)
+    return constants
