@@ -16,6 +16,7 @@ Ticket = TypeVar("Ticket")
 
 MAX_BEAM = 64
 SOURCE_TOKENS = 8192  # for every ROWS rows, beyond the first sentence's; it bounds the cache when sources are long
+REGROWTH = 1 / 16  # of a batch that has shrunk, for each sentence that ends: a few long ones mustn't slow all the rest
 
 
 def compiled_search() -> library.Library:
@@ -27,11 +28,11 @@ class Batch(Generic[Ticket]):
         self._backend, self.rows = backend, backend.rows
         self.runner = backend.runner(self.rows)
         self.free_rows, self._free_tokens = self.rows, SOURCE_TOKENS * self.rows // ROWS
-        self._most_sentences = self.rows
+        self._most_sentences: float = self.rows
         self.tickets: dict[int, Ticket] = {}  # by lane
         self._searches: dict[int, tuple[Request, Search]] = {}
         self._sampling: set[int] = set()
-        self._listeners: dict[int, Callable[[int], object]] = {}
+        self._listeners: dict[int, tuple[Callable[[int], object], list[int]]] = {}  # with what each was told
         self._trails: dict[int, list[Glance]] = {}
         self._has_encoder, self._decoder = backend.config.encoder is not None, backend.config.last
         self._free_lanes = list(reversed(range(self.rows)))
@@ -44,7 +45,7 @@ class Batch(Generic[Ticket]):
 
     def fits(self, request: Request) -> bool:
         return not self.tickets or (
-            len(self.tickets) < self._most_sentences
+            len(self.tickets) + 1 <= self._most_sentences
             and request.settings.beam <= self.free_rows
             and len(request.source) <= self._free_tokens
         )
@@ -57,7 +58,7 @@ class Batch(Generic[Ticket]):
         if settings.sampling:
             self._sampling.add(lane)
         if request.listener and settings.beam == 1:
-            self._listeners[lane] = request.listener
+            self._listeners[lane] = request.listener, []
         if request.watched:
             self._trails[lane] = []
         # The first step reads the last token of the opening. The runner reads what comes before in one pass.
@@ -110,22 +111,23 @@ class Batch(Generic[Ticket]):
             self._draw(round)
         count = self._advance(round)
         ended = [self.remove(lane) for lane in round.ended[:count].tolist()] if count else []
-        for lane, listener in self._listeners.items():
-            listener(int(round.latest[lane]))
+        self._most_sentences += REGROWTH * count
+        for lane, (listener, told) in self._listeners.items():
+            told.append(int(round.latest[lane]))
+            listener(told[-1])
         return ended
 
     @property
     def can_shrink(self) -> bool:
-        return self._most_sentences > 1
+        return self._most_sentences >= 2
 
     def shrink(self) -> list[tuple[Ticket, Request]]:
         """Once the runner is out of memory: gives up every sentence, to be begun again, and then takes half as many."""
         self._most_sentences = max(1, len(self.tickets) // 2)
         unfinished = []
-        for lane, (request, search) in list(self._searches.items()):
+        for lane, (request, _) in list(self._searches.items()):
             if lane in self._listeners:
-                told = search.tokens[search.length % 2, 0, search.opening :][: search.length].tolist()
-                request = _going_on(request, told)
+                request = _going_on(request, *self._listeners[lane])
             unfinished.append((self.remove(lane)[0], request))
         self.runner = self._backend.runner(self.rows)
         return unfinished
@@ -151,10 +153,9 @@ class Batch(Generic[Ticket]):
         )
 
 
-def _going_on(request: Request, told: list[int]) -> Request:
+def _going_on(request: Request, listener: Callable[[int], object], told: list[int]) -> Request:
     """What a listener has been told can't be taken back, and mustn't be repeated."""
-    listener, heard = request.listener, itertools.count()
-    assert listener
+    heard = itertools.count()
     return replace(
         request,
         forced=max(request.forced, told, key=len),

@@ -78,7 +78,7 @@ class Torch:
 
     def add_positions(self, name: str, x: Tensor, tokens: Placed) -> Tensor:
         kind = self.config.positions
-        assert kind
+        assert kind is not None
         if isinstance(kind, Sinusoidal):
             table = self._constants["waves"]
         else:
@@ -136,7 +136,7 @@ class Torch:
 
     def relative_bias(self, name: str, behind: Tensor, causal: bool) -> Tensor:
         """For keys that are so many places behind their queries. [heads, *behind.shape]"""
-        assert self.config.relative
+        assert self.config.relative is not None  # torch.compile can trace only a bool here
         reach = self.config.relative.max_distance  # all that is farther shares a bucket
         near = self.weights[f"{name}.weight"].T.index_select(1, self._constants["buckets"][int(causal)])
         return near.index_select(1, behind.flatten().clamp(-reach, reach) + reach).view(-1, *behind.shape)
