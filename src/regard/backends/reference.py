@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from regard.config import Activation, Config, Stack
+from regard.config import Activation, Config, Learned, Stack
 from regard.errors import UsageError
 from regard.model import Transformer
 from regard.ops import Mask
@@ -68,12 +68,24 @@ def softmax(x: Floats) -> Floats:
     return powers
 
 
-def trace(config: Config, weights: Weights, source: Ids, target: Ids) -> dict[str, Floats]:
+@dataclass(frozen=True)
+class Ablation:
+    """What a run goes without."""
+
+    muted: frozenset[str] = frozenset()  # heads whose output is zero, such as encoder.0.self_attention.3
+    hidden: frozenset[int] = frozenset()  # places in the text that no other token sees
+    positions: bool = True
+
+
+INTACT = Ablation()
+
+
+def trace(config: Config, weights: Weights, source: Ids, target: Ids, ablation: Ablation = INTACT) -> dict[str, Floats]:
     """Runs one sentence pair through the model, and returns every intermediate in the order made.
 
     A model with one stack ignores the other side.
     """
-    ops = Reference(config, weights)
+    ops = Reference(config, weights, ablation)
     Transformer(config, ops)(source, target)
     kept: dict[str, Floats] = {}
     for name, array in ops.kept.items():
@@ -90,8 +102,8 @@ def trace(config: Config, weights: Weights, source: Ids, target: Ids) -> dict[st
 class Reference:
     """Computes one sentence at a time, and keeps each result under its name."""
 
-    def __init__(self, config: Config, weights: Weights) -> None:
-        self.config, self.weights = config, weights
+    def __init__(self, config: Config, weights: Weights, ablation: Ablation = INTACT) -> None:
+        self.config, self.weights, self.ablation = config, weights, ablation
         self.kept: dict[str, Floats] = {}
 
     def _keep(self, name: str, x: Floats) -> Floats:
@@ -105,8 +117,12 @@ class Reference:
         return self._keep(name, self.weights[f"{name}.weight"][list(tokens)] * scale)
 
     def add_positions(self, name: str, x: Floats, tokens: Ids) -> Floats:
-        positions = self._keep(name, position_vectors(self.config, self.weights, name, len(tokens)))
-        return self._keep(f"{name}.sum", x + positions)
+        if self.ablation.positions:
+            added = position_vectors(self.config, self.weights, name, len(tokens))
+        else:  # BERT's segment vector says nothing about order, so it stays
+            segmented = isinstance(self.config.positions, Learned) and self.config.positions.segments
+            added = np.zeros_like(x) + (self.weights[f"{name}.segments.weight"][0] if segmented else 0)
+        return self._keep(f"{name}.sum", x + self._keep(name, added))
 
     def norm(self, name: str, x: Floats) -> Floats:
         centre = self.config.norm == "layer"
@@ -143,8 +159,15 @@ class Reference:
             for part, x in [("query", query), ("key", key), ("value", value)]
         )
         offsets = np.arange(len(key)) - np.arange(len(query))[:, None]
-        added = relative_bias(self.config, self.weights, bias, offsets, mask.causal) if bias else 0
+        added = np.zeros(offsets.shape, np.float32)
+        if bias and self.ablation.positions:
+            added = relative_bias(self.config, self.weights, bias, offsets, mask.causal)
+        if self.ablation.hidden and not (mask.causal and self.config.encoder):  # the keys are the text's
+            unseen = np.isin(np.arange(len(key)), list(self.ablation.hidden))
+            itself = (offsets == 0) & name.endswith("self_attention")  # or a causal row could be left with no key
+            added = np.where(unseen & ~itself, -np.inf, added)
         stages = attention(q, k, v, mask.causal, scale=scale, bias=added)
+        stages.output[[f"{name}.{head}" in self.ablation.muted for head in range(stack.heads)]] = 0
         self._keep(f"{name}.scores", stages.scores)
         self._keep(f"{name}.scaled", stages.scaled)
         self._keep(f"{name}.weights", stages.weights)

@@ -1,0 +1,133 @@
+"""The numbers for the walk through one run, and for the overview of its attention."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Any, Unpack
+
+import numpy as np
+
+from regard import tracing
+from regard.backends.reference import INTACT, softmax
+from regard.checkpoints import Checkpoint
+from regard.checkpoints.vocabularies import Vocabulary
+from regard.config import Sinusoidal, Stack
+from regard.errors import UsageError
+from regard.explorer.labels import labels
+from regard.explorer.page import WINDOW, Page, Table
+from regard.parameters import Floats, shapes
+from regard.positions import relative_bias
+from regard.text.alignment import token_alignment
+from regard.tracing import Changes, Trace
+
+CANDIDATES = 8
+THUMBNAIL = 32  # cells along a small heat map's side
+
+Facts = dict[str, Any]
+
+
+def walk(
+    checkpoint: Checkpoint,
+    text: str,
+    source: list[int],
+    target: list[int],
+    following: list[int],
+    given: bool,
+    **changes: Unpack[Changes],
+) -> Page:
+    """`following` has the token that comes after each of the target's. If `given`, the model didn't choose them."""
+    if not text.strip() or not (source or target):
+        raise UsageError("The text is empty. Give a sentence to explain.")
+    config, tokenizer = checkpoint.config, checkpoint.tokenizer
+    trace = tracing.trace(checkpoint, source, target, **changes)
+    arrays = dict(_activations(trace)) | dict(_parameters(checkpoint, trace))
+    read, written = (
+        labels(tokenizer.source.vocabulary, source),
+        labels(tokenizer.target.vocabulary, target + following[-1:]),
+    )
+    facts: Facts = {
+        "model": checkpoint.name,
+        "config": asdict(config) | {"sinusoidal": isinstance(config.positions, Sinusoidal)},
+        "text": text,
+        "given": given or not source,
+        "encoder": {"ids": source, "pieces": trace.source_tokens, "labels": read},
+        "decoder": {"ids": target, "pieces": trace.target_tokens, "labels": written[: len(target)]},
+        "following": written[1 : len(following) + 1],
+        "muted": sorted(trace.ablation.muted),
+        "hidden": sorted(trace.ablation.hidden),
+        "positions": trace.ablation.positions,
+    }
+
+    logits, expected = f"{config.last.name}.logits", following if target else source
+    if logits in trace:
+        facts["predictions"] = _predictions(tokenizer.target.vocabulary, trace[logits], expected)
+    if trace.ablation != INTACT:
+        intact = tracing.trace(checkpoint, source, target)
+        for stack in config.stacks:
+            outputs = (f"{stack.name}.{layer}.output" for layer in range(stack.layers))
+            arrays[f"{stack.name}.moved"] = np.stack([trace.moved(intact, name) for name in outputs])
+        if logits in trace:
+            facts["intact"] = _predictions(tokenizer.target.vocabulary, intact[logits], expected)
+
+    if source and target:
+        facts["output"] = tokenizer.decode(following)
+        arrays["alignment"] = token_alignment(_weights(trace, config.last, "cross_attention"))
+        table = Table("What each output token reads", facts["following"], read, arrays["alignment"])
+    else:
+        tokens, weights = facts[config.first.name]["labels"], _weights(trace, config.first, "self_attention")
+        table = Table("What each token reads, over all layers and heads", tokens, tokens, weights.mean((0, 1)))
+    return Page(text, "explain.js", facts, arrays, [table])
+
+
+def _activations(trace: Trace) -> Iterator[tuple[str, Floats]]:
+    """Attention grows with the square of the text, so the page recomputes it from queries, keys and values."""
+    for name, array in trace.items():
+        if name.endswith((".query", ".key", ".value")):
+            yield name, array
+        elif name.endswith(".weights"):
+            yield f"{name}.thumbnails", _shrunk(array)
+        elif array.ndim == 2 and not name.endswith(".logits"):
+            yield name, array[:, :WINDOW].copy()
+            yield f"{name}.summary", np.stack([array.mean(1), array.var(1), (array > 0).sum(1)], axis=1)
+
+
+def _parameters(checkpoint: Checkpoint, trace: Trace) -> Iterator[tuple[str, Floats]]:
+    config, weights = checkpoint.config, checkpoint.weights()
+    for name in shapes(config):
+        if name.endswith(("norm.weight", "norm.bias")):
+            yield name, weights[name][:WINDOW].copy()
+    for stack in config.stacks if config.relative and trace.ablation.positions else ():
+        name, tokens = f"{stack.name}.relative_positions", len(trace[f"{stack.name}.embedding"])
+        yield name, relative_bias(config, weights, name, np.arange(1 - tokens, tokens), stack is config.decoder)
+
+
+def _shrunk(weights: Floats) -> Floats:
+    """Each block's largest weight, so that a sharp head stays sharp."""
+    for axis in (1, 2):
+        length = weights.shape[axis]
+        weights = np.maximum.reduceat(weights, np.arange(0, length, -(-length // THUMBNAIL)), axis)
+    return weights
+
+
+def _weights(trace: Trace, stack: Stack, kind: str) -> Floats:  # [layers, heads, queries, keys]
+    return np.stack([trace[f"{stack.name}.{layer}.{kind}.weights"] for layer in range(stack.layers)])
+
+
+def _predictions(vocabulary: Vocabulary, logits: Floats, expected: list[int]) -> list[list[Facts]]:
+    """At each place, the likeliest tokens, and then the expected one if it isn't among them."""
+    places = []
+    for place, row in enumerate(logits):
+        best = np.argpartition(-row, min(CANDIDATES, len(row) - 1))[:CANDIDATES]
+        wanted, chances = expected[place : place + 1], softmax(row)
+        places.append(
+            [
+                {
+                    "id": token,
+                    "label": labels(vocabulary, [token])[0],
+                    "logit": float(row[token]),
+                    "chance": float(chances[token]),
+                    "expected": token in wanted,
+                }
+                for token in sorted({*best.tolist(), *wanted}, key=lambda token: (-row[token], token))
+            ]
+        )
+    return places
