@@ -1,5 +1,6 @@
 """One word in two sentences: how far apart its vectors are after each layer, and which words parted them."""
 
+from collections import Counter
 from dataclasses import dataclass
 from functools import partial
 
@@ -23,6 +24,7 @@ class Use:
 
     trace: tracing.Trace
     rows: slice  # the word's
+    ids: list[int]  # likewise
     words: dict[int, str]  # by first token. Punctuation and special tokens stand for themselves
 
     def vector(self, name: str) -> Floats:
@@ -48,13 +50,13 @@ def meanings(checkpoint: Checkpoint, word: str, *sentences: str) -> Page:
         "model": checkpoint.name,
         "word": word,
         "stack": stack.name,
-        "d_model": checkpoint.config.d_model,
+        "same": uses[0].ids == uses[1].ids,
         "uses": [
             {
                 "text": sentence,
                 "words": list(use.words.values()),
                 "place": sum(first <= use.rows.start for first in use.words) - 1,
-                "pieces": (use.trace.source_tokens or use.trace.target_tokens)[use.rows],
+                "tokens": labels(checkpoint.tokenizer.source.vocabulary, use.ids),
             }
             for sentence, use in zip(sentences, uses, strict=True)
         ],
@@ -85,12 +87,14 @@ def _use(checkpoint: Checkpoint, word: str, sentence: str) -> Use:
     rows = {each: _rows(side.vocabulary, sentence, each, ids, len(side.before)) for each in words}
 
     named = dict(enumerate(labels(side.vocabulary, ids)))
+    claims = Counter(row for tokens in rows.values() for row in range(tokens.start, tokens.stop))
     for each, tokens in rows.items():
-        if not any(a.start < tokens.stop and tokens.start < a.stop for b, a in rows.items() if b is not each):
-            named = {row: label for row, label in named.items() if not tokens.start < row < tokens.stop}
-            named[tokens.start] = each.text  # words that share a token stay as tokens
+        if all(claims[row] == 1 for row in range(tokens.start, tokens.stop)):  # words that share a token stay tokens
+            named[tokens.start] = visible(each.text)
+            for row in range(tokens.start + 1, tokens.stop):
+                del named[row]
     sides = (ids, [checkpoint.settings.start] if config.decoder else []) if config.encoder else ([], ids)
-    return Use(tracing.trace(checkpoint, *sides), rows[chosen], named)
+    return Use(tracing.trace(checkpoint, *sides), rows[chosen], ids[rows[chosen]], named)
 
 
 def _rows(vocabulary: Vocabulary, sentence: str, word: Word, ids: list[int], first: int) -> slice:
@@ -101,6 +105,6 @@ def _rows(vocabulary: Vocabulary, sentence: str, word: Word, ids: list[int], fir
         shared = next((n for n, pair in enumerate(zip(own, ids[first:], strict=False)) if pair[0] != pair[1]), len(own))
         return first + shared, shared < len(own)
 
-    (start, _), (stop, within) = reached(sentence[: word.start].rstrip()), reached(sentence[: word.end])
+    (start, _), (stop, within) = reached(sentence[: word.start].removesuffix(" ")), reached(sentence[: word.end])
     start = min(start, len(ids) - 1)  # a word that the tokenizer drops gets its neighbour's
     return slice(start, max(stop + within, start + 1))

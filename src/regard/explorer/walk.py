@@ -47,6 +47,7 @@ def walk(
     facts: Facts = {
         "model": checkpoint.name,
         "config": asdict(config) | {"sinusoidal": isinstance(config.positions, Sinusoidal)},
+        "window": WINDOW,
         "text": text,
         "given": given or not source,
         "encoder": {"ids": source, "pieces": trace.source_tokens, "labels": read},

@@ -1,7 +1,7 @@
 // One head's attention, computed again from the trace's queries, keys and values.
 import { array, facts, sourceOf } from "./data.js";
 import { dot, mixed, softmax } from "./numbers.js";
-import { config, stacks } from "./state.js";
+import { config, pick, stacks } from "./state.js";
 
 export const attentionName = ({ stack, layer, kind }) => `${stack}.${layer}.${kind}`;
 export const keyStack = ({ stack, kind }) => (kind === "cross_attention" ? "encoder" : stack);
@@ -13,7 +13,7 @@ export const hiddenKeys = (place) => (keyStack(place) === stacks[0] ? facts.hidd
 export const attentionTitle = (place) =>
   place.kind === "cross_attention" ? "Cross-attention" : isCausal(place) ? "Masked self-attention" : "Self-attention";
 
-/** Each stage of one query's row. */
+/** Each stage of one query's row. As in the trace, `scaled` has the bias and the mask too. */
 export function attend(place) {
   const { stack, kind, head, token, d_k } = place;
   const name = attentionName(place);
@@ -23,22 +23,27 @@ export function attend(place) {
   const bias = isBiased(place) && array(`${stack}.relative_positions`)[head].subarray(scores.length - 1 - token);
   const biased = bias ? divided.map((score, key) => score + bias[key]) : divided;
   const [causal, hidden] = [isCausal(place), hiddenKeys(place)];
-  const unseen = (key) => (causal && key > token) || (hidden.includes(key) && (key !== token || kind === "cross_attention"));
-  const masked = biased.map((score, key) => (unseen(key) ? -Infinity : score));
-  return { scores, divided, bias: bias && bias.subarray(0, scores.length), biased, masked, weights: softmax(masked) };
+  const unseen = (key) =>
+    (causal && key > token) || (hidden.includes(key) && (key !== token || kind === "cross_attention"));
+  const scaled = biased.map((score, key) => (unseen(key) ? -Infinity : score));
+  return { scores, divided, bias: bias && bias.subarray(0, scores.length), biased, scaled, weights: softmax(scaled) };
 }
 
 export function headOutput(place) {
   const name = attentionName(place);
   const weights = attend(place).weights.map((weight) => (isMuted(place) ? 0 : weight));
-  return { values: mixed(weights, array(`${name}.value`)[place.head]), source: sourceOf(`${name}.heads`, place.head, place.token) };
+  return {
+    values: mixed(weights, array(`${name}.value`)[place.head]),
+    source: sourceOf(`${name}.heads`, place.head, place.token),
+  };
 }
 
-/** All of a head's weights, as a heat map or a lines view takes them. */
-export const headWeights = (place) => ({
-  values: place.tokens.map((_, token) => attend({ ...place, token }).weights),
+/** One stage for all of a head's queries, as a heat map or a lines view takes it. */
+export const headMatrix = (place, stage) => ({
+  values: place.tokens.map((_, token) => attend({ ...place, token })[stage]),
   rows: place.tokens,
   columns: facts[keyStack(place)].labels,
   chosen: place.token,
-  source: (token) => sourceOf(`${attentionName(place)}.weights`, place.head, token),
+  source: (token) => sourceOf(`${attentionName(place)}.${stage}`, place.head, token),
+  choose: (token) => pick({ token }),
 });

@@ -8,7 +8,8 @@ import { counted, range } from "./numbers.js";
 import { config, stacks } from "./state.js";
 
 export const removals = [
-  facts.muted.length > 0 && `${facts.muted.length > 3 ? counted(facts.muted.length, "head") : facts.muted.join(", ")} muted`,
+  facts.muted.length > 0 &&
+    `${facts.muted.length > 3 ? counted(facts.muted.length, "head") : facts.muted.join(", ")} muted`,
   facts.hidden.length > 0 && `${facts.hidden.map((place) => quoted(facts[stacks[0]].labels[place])).join(", ")} hidden`,
   !facts.positions && "no positions",
 ].filter(Boolean);
@@ -31,7 +32,10 @@ function chances() {
     { title: "now", values: after, decimals: 3 },
     { title: "change", values: after.map((chance, place) => chance - before[place]), decimals: 3 },
   ];
-  return rows.length > 0 && figure("Each token's probability, and → any new favourite", ledger({ heading: "token", rows, columns }));
+  return (
+    rows.length > 0 &&
+    figure("Each token's probability, and → any new favourite", ledger({ heading: "token", rows, columns }))
+  );
 }
 
 export const changesView = () =>
@@ -39,6 +43,10 @@ export const changesView = () =>
     "main",
     {},
     html("h2", {}, "What changed"),
-    html("p", { class: "prose" }, `The model ran twice on the same tokens: once intact, and once with ${removals.join(" and ")}. All other views show the second run.`),
+    html(
+      "p",
+      { class: "prose" },
+      `The model ran twice on the same tokens: once intact, and once with ${removals.join(" and ")}. All other views show the second run.`,
+    ),
     html("div", { class: "pair" }, html("div", {}, stacks.map(movement)), html("div", {}, facts.intact && chances())),
   );

@@ -26,7 +26,10 @@ export function array(name) {
 }
 
 /** Where in the trace each number of a row is. */
-export const sourceOf = (name, ...indices) => (last) => `trace["${name}"][${[...indices, last].join(", ")}]`;
+export const sourceOf =
+  (name, ...indices) =>
+  (last) =>
+    `trace["${name}"][${[...indices, last].join(", ")}]`;
 
 /** A row for a figure. */
 export const traced = (label, name, ...indices) => ({

@@ -5,6 +5,7 @@ import { blocks } from "./route.js";
 import { config, stacks, state } from "./state.js";
 
 const [BOX, GAP, PADDING] = [26, 13, 12];
+const SHORTER = { "Masked self-attention": "Masked attention", "Embedding + position": "Embed + position" };
 
 /** How far above the bottom each block's lower edge is. A sublayer begins with room for its residual to branch off. */
 function elevations(column) {
@@ -24,11 +25,15 @@ export const diagram = (current, visit) => (room) => {
   const height = Math.max(...columns.map((column) => elevations(column).at(-1))) + BOX + 3;
   const corners = new Map(
     columns.flatMap((column, side) =>
-      elevations(column).map((up, index) => [column[index], { x: side * span + (side ? PADDING + 6 : 2 * PADDING - 4), y: height - up - BOX }]),
+      elevations(column).map((up, index) => [
+        column[index],
+        { x: side * span + (side ? PADDING + 6 : 2 * PADDING - 4), y: height - up - BOX },
+      ]),
     ),
   );
   const wire = (d) => svg("path", { d, class: "wire" });
-  const arrow = (x, y, angle) => svg("path", { d: "M0 0l-3 5h6z", class: "arrow", transform: `translate(${x} ${y}) rotate(${angle})` });
+  const arrow = (x, y, angle) =>
+    svg("path", { d: "M0 0l-3 5h6z", class: "arrow", transform: `translate(${x} ${y}) rotate(${angle})` });
 
   function box(block, index) {
     const { x, y } = corners.get(block);
@@ -37,12 +42,18 @@ export const diagram = (current, visit) => (room) => {
       event.preventDefault();
       visit(block);
     };
-    const control = { id: `block-${index}`, role: "button", tabindex: 0, "aria-current": block === current && "step", onkeydown };
+    const control = {
+      id: `block-${index}`,
+      role: "button",
+      tabindex: 0,
+      "aria-current": block === current && "step",
+      onkeydown,
+    };
     return svg(
       "g",
       { ...control, class: `block ${block.tint}`, onclick: () => visit(block) },
       svg("rect", { x, y, width: wide, height: BOX, rx: 6 }),
-      label(block.title.replace(wide < 140 ? /self-| \+ position/ : /^$/, (cut) => (cut === "self-" ? "" : " + pos.")), x + wide / 2, y + BOX / 2, "middle small"),
+      label((wide < 140 && SHORTER[block.title]) || block.title, x + wide / 2, y + BOX / 2, "middle small"),
     );
   }
 
@@ -57,7 +68,13 @@ export const diagram = (current, visit) => (room) => {
     };
     const inLayer = column.filter((block) => block.kind);
     const [[bottom, top], [floor, ceiling]] = [levels(column), levels(inLayer)];
-    const frame = { x: x - (side ? 8 : 19), y: ceiling - 22, width: wide + 27, height: floor - ceiling + BOX + 42, rx: 10 };
+    const frame = {
+      x: x - (side ? 8 : 19),
+      y: ceiling - 22,
+      width: wide + 27,
+      height: floor - ceiling + BOX + 42,
+      rx: 10,
+    };
     return [
       svg("rect", { ...frame, class: "ground" }),
       label(`layer ${state[stack].layer}`, frame.x + 9, frame.y + 11, "tiny quiet"),
@@ -72,7 +89,10 @@ export const diagram = (current, visit) => (room) => {
   function memory() {
     const reader = blocks.find((block) => block.kind === "cross_attention" && block.tint === "attention");
     const [from, to] = [columns[0].at(-1), reader].map((block) => corners.get(block));
-    return [wire(`M${from.x + wide} ${from.y + BOX / 2}H${span - 2}V${to.y + BOX / 2}H${to.x}`), arrow(to.x, to.y + BOX / 2, 90)];
+    return [
+      wire(`M${from.x + wide} ${from.y + BOX / 2}H${span - 2}V${to.y + BOX / 2}H${to.x}`),
+      arrow(to.x, to.y + BOX / 2, 90),
+    ];
   }
 
   return { width, height, parts: [columns.map(plumbing), stacks.length > 1 && memory(), blocks.map(box)] };

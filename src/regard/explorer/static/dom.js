@@ -24,13 +24,19 @@ export function choices(name, labels, chosen, choose, kind = "") {
     html(
       "label",
       {},
-      html("input", { type: "radio", name, id: `${name}-${index}`, checked: index === chosen, onchange: () => choose(index) }),
+      html("input", {
+        type: "radio",
+        name,
+        id: `${name}-${index}`,
+        checked: index === chosen,
+        onchange: () => choose(index),
+      }),
       html("span", { dir: "auto" }, label),
     );
   return html(
     "div",
     { class: `choices ${kind}`, role: "radiogroup", "aria-label": name },
-    html("span", { class: "legend", "aria-hidden": "true" }, name.split(":").at(-1)),
+    html("span", { class: "legend", "aria-hidden": "true" }, name),
     html("div", { class: "options", "data-scroll": name }, labels.map(option)),
   );
 }
@@ -39,12 +45,24 @@ export function choices(name, labels, chosen, choose, kind = "") {
 export function typeset(notation) {
   return notation.split(/([_^]\{.*?\}|(?<![A-Za-z])[A-Za-z](?![A-Za-z]))/).map((part, index) => {
     if (index % 2 === 0) return part;
-    return part.length === 1 ? html("i", {}, part) : html(part[0] === "_" ? "sub" : "sup", {}, typeset(part.slice(2, -1)));
+    return part.length === 1
+      ? html("i", {}, part)
+      : html(part[0] === "_" ? "sub" : "sup", {}, typeset(part.slice(2, -1)));
   });
 }
 
 export const formula = (...equations) =>
-  html("p", { class: "formula" }, equations.filter(Boolean).map((equation) => html("span", {}, typeset(equation))));
+  html(
+    "p",
+    { class: "formula" },
+    equations.filter(Boolean).map((equation) => html("span", {}, typeset(equation))),
+  );
 
 export const masthead = (kicker, title, ...rest) =>
-  html("header", {}, html("p", { class: "kicker" }, html("b", {}, "regard"), kicker), html("h1", { dir: "auto" }, title), rest);
+  html(
+    "header",
+    {},
+    html("p", { class: "kicker" }, html("b", {}, "regard"), kicker),
+    html("h1", { dir: "auto" }, title),
+    rest,
+  );

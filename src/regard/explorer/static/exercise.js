@@ -9,9 +9,19 @@ export function editable(name, values, rows = []) {
   const cell = (row, down) => (value, across) => {
     const oninput = ({ target }) => target.validity.valid && (row[across] = target.valueAsNumber);
     const bounds = { type: "number", step: "any", min: -1000, max: 1000, required: "" };
-    return html("td", {}, html("input", { ...bounds, value, oninput, "aria-label": `${name.replace(/[_{}]/g, "")}, ${rows[down] ?? down}, ${across}` }));
+    return html(
+      "td",
+      {},
+      html("input", {
+        ...bounds,
+        value,
+        oninput,
+        "aria-label": `${name.replace(/[_{}]/g, "")}, ${rows[down] ?? down}, ${across}`,
+      }),
+    );
   };
-  const line = (row, down) => html("tr", {}, rows[down] && html("th", { scope: "row" }, rows[down]), row.map(cell(row, down)));
+  const line = (row, down) =>
+    html("tr", {}, rows[down] && html("th", { scope: "row" }, rows[down]), row.map(cell(row, down)));
   return html("table", {}, html("caption", {}, typeset(name)), values.map(line));
 }
 
@@ -34,7 +44,7 @@ export function exercise({ id, title, equations, text, inputs, results }) {
 export const abreast = (...figures) => html("div", { class: "abreast" }, figures);
 
 export const matrix = (title, values, rows, columns = range(values[0].length).map(String)) =>
-  figure(title, heatmap({ values, rows, columns, largest: 60 }));
+  figure(title, heatmap({ values, rows, columns, largest: 64, gentle: true }));
 
 export const product = (rows, weights) => rows.map((row) => mixed(row, weights));
 

@@ -7,6 +7,8 @@ import { alignmentView, overview } from "./overview.js";
 import { here, pick, stacks, state, update } from "./state.js";
 import { goTo, walkView } from "./walk.js";
 
+const KEYS = { "← →": "step", T: "token", L: "layer", H: "head", Shift: "backwards" };
+
 const views = Object.entries({
   Walk: walkView,
   "All heads": overview,
@@ -16,21 +18,32 @@ const views = Object.entries({
 
 function switchTo(view) {
   state.view = view;
-  if (view === 0) goTo(state.step); // the overview may have left us in the other stack
+  if (view === 0)
+    goTo(state.step); // the overview may have left us in the other stack
   else update({});
 }
 
 function drawPage() {
-  const key = (name) => html("kbd", {}, name);
+  const keys = Object.entries(KEYS).map(([key, effect]) => [html("kbd", {}, key), ` ${effect} `]);
+  const note = `Point at a number for its name in the trace. Of a wide vector, the page keeps the first ${facts.window} dimensions.`;
   refill(
     document.getElementById("page"),
     masthead(
       [facts.model, ...removals].join(" · "),
-      [html("bdi", {}, facts.text), facts.output && html("span", { class: "output" }, " → ", html("bdi", {}, facts.output))],
-      choices("view", views.map(([name]) => name), state.view, switchTo, "tabs"),
+      [
+        html("bdi", { class: facts.text.length > 90 && "long" }, facts.text),
+        facts.output && html("span", { class: "output" }, " →\u00a0", html("bdi", {}, facts.output)),
+      ],
+      choices(
+        "view",
+        views.map(([name]) => name),
+        state.view,
+        switchTo,
+        "tabs",
+      ),
     ),
     views[state.view][1](),
-    html("footer", {}, key("←"), key("→"), " step ", key("T"), " token ", key("L"), " layer ", key("H"), " head, or back with Shift. Point at a number for its name in the trace."),
+    html("footer", {}, html("p", { class: "keys" }, keys), html("p", {}, note)),
   );
 }
 

@@ -34,7 +34,10 @@ export function refill(root, ...content) {
   for (const box of all("[data-scroll]")) box.scrollTo(...(scrolled.get(box.dataset.scroll) ?? [0, 0]));
   for (const { parentNode: option } of all(".tokens :checked")) {
     const box = option.parentNode;
-    box.scrollTop = Math.min(option.offsetTop, Math.max(box.scrollTop, option.offsetTop + option.offsetHeight - box.clientHeight));
+    box.scrollTop = Math.min(
+      option.offsetTop,
+      Math.max(box.scrollTop, option.offsetTop + option.offsetHeight - box.clientHeight),
+    );
   }
   if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
 }

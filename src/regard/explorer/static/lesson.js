@@ -5,7 +5,21 @@ import { bareAttention, learnedAttention, workedAttention } from "./lesson_atten
 import { norms, reach } from "./lesson_layers.js";
 import { oneHot, shuffling, workedPositions } from "./lesson_positions.js";
 
-const sections = [bareAttention, learnedAttention, workedAttention, workedPositions, shuffling, oneHot, norms, reach].map((make) => make());
+const sections = [
+  bareAttention,
+  learnedAttention,
+  workedAttention,
+  workedPositions,
+  shuffling,
+  oneHot,
+  norms,
+  reach,
+].map((make) => make());
 
-document.getElementById("page").append(masthead("a lesson, in which you can edit each number in a box", document.title), html("main", { class: "lesson" }, sections));
+document
+  .getElementById("page")
+  .append(
+    masthead("a lesson, in which you can edit each number in a box", document.title),
+    html("main", { class: "lesson" }, sections),
+  );
 drawAtEachWidth(() => sections.forEach((section) => section.dispatchEvent(new Event("redraw"))));

@@ -15,7 +15,11 @@ export function bareAttention() {
     inputs: editable("Embeddings, X", x, words),
     results() {
       const { scores, weights, output } = toyAttention(x, x, x, 1);
-      return abreast(matrix("Scores", scores, words, words), matrix("Weights", weights, words, words), matrix("Output", output, words));
+      return abreast(
+        matrix("Scores", scores, words, words),
+        matrix("Weights", weights, words, words),
+        matrix("Output", output, words),
+      );
     },
   });
 }
@@ -23,9 +27,24 @@ export function bareAttention() {
 export function learnedAttention() {
   const { words, embeddings: x } = structuredClone(facts.cat);
   const matrices = {
-    "W_{Q}": [[1, 0], [0, 2], [2, -1], [1, 0]],
-    "W_{K}": [[2, -1], [-1, 0], [-1, 1], [0, 2]],
-    "W_{V}": [[1, 0], [0, 1], [0, 1], [1, 0]],
+    "W_{Q}": [
+      [1, 0],
+      [0, 2],
+      [2, -1],
+      [1, 0],
+    ],
+    "W_{K}": [
+      [2, -1],
+      [-1, 0],
+      [-1, 1],
+      [0, 2],
+    ],
+    "W_{V}": [
+      [1, 0],
+      [0, 1],
+      [0, 1],
+      [1, 0],
+    ],
   };
   return exercise({
     id: "learned",
@@ -35,13 +54,20 @@ export function learnedAttention() {
       "Now what a word looks for, what it is found by and what it hands over are three different vectors.",
       "So a verb can seek its subject without the subject seeking the verb, and training has something to adjust.",
     ],
-    inputs: [editable("Embeddings, X", x, words), Object.entries(matrices).map(([name, values]) => editable(name, values))],
+    inputs: [
+      editable("Embeddings, X", x, words),
+      Object.entries(matrices).map(([name, values]) => editable(name, values)),
+    ],
     results() {
       const [q, k, v] = Object.values(matrices).map((weights) => product(x, weights));
       const { scaled, weights, output } = toyAttention(q, k, v);
       return [
         abreast(matrix("Queries", q, words), matrix("Keys", k, words), matrix("Values", v, words)),
-        abreast(matrix("Scores, divided by √2", scaled, words, words), matrix("Weights", weights, words, words), matrix("Output", output, words)),
+        abreast(
+          matrix("Scores, divided by √2", scaled, words, words),
+          matrix("Weights", weights, words, words),
+          matrix("Output", output, words),
+        ),
       ];
     },
   });
@@ -60,7 +86,11 @@ export function workedAttention() {
     inputs: [editable("Queries, Q", queries, words), editable("Keys, K", keys, words)],
     results() {
       const { scores, scaled, weights } = toyAttention(queries, keys, keys);
-      return abreast(matrix("Scores", scores, words, words), matrix("Divided by √3", scaled, words, words), matrix("Weights", weights, words, words));
+      return abreast(
+        matrix("Scores", scores, words, words),
+        matrix("Divided by √3", scaled, words, words),
+        matrix("Weights", weights, words, words),
+      );
     },
   });
 }

@@ -31,37 +31,49 @@ export function norms() {
 }
 
 /** `reads(token)` lists the tokens below that a node reads. A recurrent one also reads its left neighbour. */
-const network = ({ tokens, layers, token, reads, recurrent }) => (room) => {
-  const pitch = Math.min(44, (room - 4) / tokens);
-  const at = (layer, place) => [2 + (place + 0.5) * pitch, 14 + (layers - layer) * 62];
-  const inputsOf = (layer, place) =>
-    layer ? [...reads(place).map((below) => [layer - 1, below]), ...(recurrent && place ? [[layer, place - 1]] : [])] : [];
-  const reached = new Set();
-  const visit = (layer, place) => {
-    if (reached.has(`${layer} ${place}`)) return;
-    reached.add(`${layer} ${place}`);
-    for (const input of inputsOf(layer, place)) visit(...input);
-  };
-  visit(layers, token);
+const network =
+  ({ tokens, layers, token, reads, recurrent }) =>
+  (room) => {
+    const pitch = Math.min(44, (room - 4) / tokens);
+    const at = (layer, place) => [2 + (place + 0.5) * pitch, 14 + (layers - layer) * 62];
+    const inputsOf = (layer, place) =>
+      layer
+        ? [...reads(place).map((below) => [layer - 1, below]), ...(recurrent && place ? [[layer, place - 1]] : [])]
+        : [];
+    const reached = new Set();
+    const visit = (layer, place) => {
+      if (reached.has(`${layer} ${place}`)) return;
+      reached.add(`${layer} ${place}`);
+      for (const input of inputsOf(layer, place)) visit(...input);
+    };
+    visit(layers, token);
 
-  const nodes = range(layers + 1).flatMap((layer) => range(tokens).map((place) => [layer, place]));
-  const isReached = (node) => reached.has(node.join(" "));
-  const edges = (node) =>
-    inputsOf(...node).map((input) =>
-      svg("path", { d: `M${at(...node)}L${at(...input)}`, class: isReached(node) ? "thread chosen" : "thread", "stroke-opacity": isReached(node) ? 0.8 : 0.18 }),
-    );
-  const circle = ([layer, place]) => {
-    const [[x, y], lit] = [at(layer, place), isReached([layer, place])];
-    const tick = recurrent ? layer + place : layer;
-    return [
-      svg("circle", { cx: x, cy: y, r: layer ? Math.min(11, pitch / 2 - 1) : 5, class: lit ? "positive" : "node" }),
-      layer > 0 && label(tick, x, y, `middle tiny ${lit ? "inverse" : "quiet"}`),
-    ];
+    const nodes = range(layers + 1).flatMap((layer) => range(tokens).map((place) => [layer, place]));
+    const isReached = (node) => reached.has(node.join(" "));
+    const edges = (node) =>
+      inputsOf(...node).map((input) =>
+        svg("path", {
+          d: `M${at(...node)}L${at(...input)}`,
+          class: isReached(node) ? "thread chosen" : "thread",
+          "stroke-opacity": isReached(node) ? 0.8 : 0.18,
+        }),
+      );
+    const circle = ([layer, place]) => {
+      const [[x, y], lit] = [at(layer, place), isReached([layer, place])];
+      const tick = recurrent ? layer + place : layer;
+      return [
+        svg("circle", { cx: x, cy: y, r: layer ? Math.min(11, pitch / 2 - 1) : 5, class: lit ? "positive" : "node" }),
+        layer > 0 && label(tick, x, y, `middle tiny ${lit ? "inverse" : "quiet"}`),
+      ];
+    };
+    const seen = range(tokens).filter((place) => isReached([0, place])).length;
+    const summary = `Reaches ${seen} of ${tokens} tokens, and takes ${counted(recurrent ? layers + tokens - 1 : layers, "step")}.`;
+    return {
+      width: room,
+      height: layers * 62 + 56,
+      parts: [nodes.map(edges), nodes.map(circle), label(summary, 2, layers * 62 + 44)],
+    };
   };
-  const seen = range(tokens).filter((place) => isReached([0, place])).length;
-  const summary = `Reaches ${seen} of ${tokens} tokens, and takes ${counted(recurrent ? layers + tokens - 1 : layers, "step")}.`;
-  return { width: room, height: layers * 62 + 56, parts: [nodes.map(edges), nodes.map(circle), label(summary, 2, layers * 62 + 44)] };
-};
 
 export function reach() {
   const shape = { tokens: 9, layers: 1, token: 6 };
@@ -84,7 +96,10 @@ export function reach() {
     results: () =>
       abreast(
         figure("RNN", network({ ...shape, recurrent: true, reads: (place) => [place] })),
-        figure("CNN", network({ ...shape, reads: (place) => all().filter((other) => Math.abs(other - place) <= radius) })),
+        figure(
+          "CNN",
+          network({ ...shape, reads: (place) => all().filter((other) => Math.abs(other - place) <= radius) }),
+        ),
         figure("Self-attention", network({ ...shape, reads: all })),
       ),
   });

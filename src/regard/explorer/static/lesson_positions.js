@@ -4,7 +4,14 @@ import { choices, html } from "./dom.js";
 import { abreast, editable, exercise, matrix, product, toyAttention } from "./exercise.js";
 import { peak, plus, times, written } from "./numbers.js";
 
-const ORDERS = [[0, 1, 2], [0, 2, 1], [1, 0, 2], [1, 2, 0], [2, 0, 1], [2, 1, 0]];
+const ORDERS = [
+  [0, 1, 2],
+  [0, 2, 1],
+  [1, 0, 2],
+  [1, 2, 0],
+  [2, 0, 1],
+  [2, 1, 0],
+];
 const PLACES = ["place 0", "place 1", "place 2"];
 
 const summed = (rows, others) => rows.map((row, index) => plus(row, others[index]));
@@ -15,7 +22,10 @@ export function workedPositions() {
     id: "cat",
     title: "Worked example: Le chat dort",
     equations: ["X = E + P"],
-    text: ["Each word has a vector, and so has each place in the sentence.", "The model reads their sum, so the same word in another place is a slightly different input."],
+    text: [
+      "Each word has a vector, and so has each place in the sentence.",
+      "The model reads their sum, so the same word in another place is a slightly different input.",
+    ],
     inputs: [editable("Embeddings, E", embeddings, words), editable("Positions, P", positions, PLACES)],
     results: () => matrix("The sum", summed(embeddings, positions), words),
   });
@@ -23,7 +33,9 @@ export function workedPositions() {
 
 export function shuffling() {
   const { words, embeddings } = structuredClone(facts.cat);
-  const positions = [0, 1, 2].map((place) => [1, 0.01].flatMap((rate) => [Math.sin, Math.cos].map((wave) => +wave(place * rate).toFixed(2))));
+  const positions = [0, 1, 2].map((place) =>
+    [1, 0.01].flatMap((rate) => [Math.sin, Math.cos].map((wave) => +wave(place * rate).toFixed(2))),
+  );
   let [order, placed] = [ORDERS.at(-1), false];
 
   /** The outputs, put back in the first order for comparison. */
@@ -53,7 +65,10 @@ export function shuffling() {
     ],
     results() {
       const [before, after] = [outputs(ORDERS[0]), outputs(order)];
-      const difference = summed(after, before.map((row) => times(row, -1))).map((row) => row.map((value) => +value.toFixed(9)));
+      const difference = summed(
+        after,
+        before.map((row) => times(row, -1)),
+      ).map((row) => row.map((value) => +value.toFixed(9)));
       return abreast(
         matrix(`Output for “${sentence(ORDERS[0])}”`, before, words),
         matrix(`Output for “${sentence(order)}”`, after, words),
@@ -65,7 +80,12 @@ export function shuffling() {
 
 export function oneHot() {
   const { words, embeddings, positions } = structuredClone(facts.cat);
-  const weights = [[1, 0], [0.5, -1], [0, 2], [-1, 0.5]];
+  const weights = [
+    [1, 0],
+    [0.5, -1],
+    [0, 2],
+    [-1, 0.5],
+  ];
   return exercise({
     id: "one-hot",
     title: "Why adding a position is like appending it",
@@ -74,15 +94,27 @@ export function oneHot() {
       "It might seem cleaner to append a one-hot vector for the place, but the next thing that happens is a matrix, which adds up its inputs anyway.",
       "The one-hot only picks one of that matrix's extra rows, and if those rows are P W, the result is exactly that of adding the position first.",
     ],
-    inputs: [editable("Embeddings, E", embeddings, words), editable("Positions, P", positions, PLACES), editable("W", weights)],
+    inputs: [
+      editable("Embeddings, E", embeddings, words),
+      editable("Positions, P", positions, PLACES),
+      editable("W", weights),
+    ],
     results() {
       const added = summed(embeddings, positions);
       const appended = embeddings.map((row, place) => [...row, ...words.map((_, other) => Number(other === place))]);
       const stacked = [...weights, ...product(positions, weights)];
       const rows = ["0", "1", "2", "3"];
       return [
-        abreast(matrix("Position added", added, words), matrix("times W", weights, rows), matrix("gives", product(added, weights), words)),
-        abreast(matrix("One-hot appended", appended, words), matrix("times W, above P W", stacked, [...rows, ...PLACES]), matrix("gives the same", product(appended, stacked), words)),
+        abreast(
+          matrix("Position added", added, words),
+          matrix("times W", weights, rows),
+          matrix("gives", product(added, weights), words),
+        ),
+        abreast(
+          matrix("One-hot appended", appended, words),
+          matrix("times W, above P W", stacked, [...rows, ...PLACES]),
+          matrix("gives the same", product(appended, stacked), words),
+        ),
       ];
     },
   });

@@ -6,7 +6,8 @@ const LEVELS = 24;
 const ruler = document.createElement("canvas").getContext("2d");
 ruler.font = `600 14px ${getComputedStyle(document.body).fontFamily}`;
 
-export const widest = (texts, most) => Math.min(most, Math.ceil(Math.max(...texts.map((text) => ruler.measureText(text).width))));
+export const widest = (texts, most) =>
+  Math.min(most, Math.ceil(Math.max(...texts.map((text) => ruler.measureText(text).width))));
 
 export function clipped(text, room) {
   if (ruler.measureText(text).width <= room) return text;
@@ -15,7 +16,8 @@ export function clipped(text, room) {
   return `${letters.join("")}…`;
 }
 
-export const label = (text, x, y, kind = "", attributes = {}) => svg("text", { x, y, class: kind, ...attributes }, text);
+export const label = (text, x, y, kind = "", attributes = {}) =>
+  svg("text", { x, y, class: kind, ...attributes }, text);
 
 export const numeral = (value, decimals, x, y, source, kind = "") =>
   label(written(value, decimals), x, y, `number ${kind}`, { "data-source": source });
@@ -28,11 +30,15 @@ export function shades(rows, { x = 0, y = 0, width, height, limit, strength = 1 
   rows.forEach((row, down) =>
     row.forEach((value, across) => {
       const level = Math.round(LEVELS * Math.max(-1, Math.min(1, value / limit)));
-      if (level) paths.set(level, `${paths.get(level) ?? ""}M${across} ${down}h1v1h-1z`);
+      if (level && Number.isFinite(value)) paths.set(level, `${paths.get(level) ?? ""}M${across} ${down}h1v1h-1z`);
     }),
   );
   const path = ([level, d]) =>
-    svg("path", { d, class: level > 0 ? "positive" : "negative", "fill-opacity": (strength * Math.abs(level)) / LEVELS });
+    svg("path", {
+      d,
+      class: level > 0 ? "positive" : "negative",
+      "fill-opacity": (strength * Math.abs(level)) / LEVELS,
+    });
   const transform = `translate(${x} ${y}) scale(${width / rows[0].length} ${height / rows.length})`;
   const ground = svg("rect", { width: rows[0].length, height: rows.length, class: "ground" });
   return svg("g", { transform, "shape-rendering": "crispEdges" }, ground, [...paths].map(path));

@@ -28,10 +28,28 @@ function parting(room) {
   const point = (stage, side) => [left + stage * pitch, middle + (side ? 1 : -1) * angles[stage] * reach];
   const branch = (side) => [
     svg("path", { d: `M${angles.map((_, stage) => point(stage, side)).join("L")}`, class: `branch side-${side}` }),
-    angles.map((_, stage) => svg("circle", { cx: point(stage, side)[0], cy: point(stage, side)[1], r: 4, class: side ? "negative" : "positive" })),
-    label(`in the ${ORDINALS[side]} sentence`, room - 22, middle + (side ? 106 : -106), `end small ${side ? "negative" : "positive"}`),
+    angles.map((_, stage) =>
+      svg("circle", {
+        cx: point(stage, side)[0],
+        cy: point(stage, side)[1],
+        r: 4,
+        class: side ? "negative" : "positive",
+      }),
+    ),
+    label(
+      `in the ${ORDINALS[side]} sentence`,
+      room - 22,
+      middle + (side ? 106 : -106),
+      `end small ${side ? "negative" : "positive"}`,
+    ),
   ];
-  const band = (stage) => ({ x: left + stage * pitch - Math.min(pitch / 2, 24), y: 22, width: Math.min(pitch, 48), height: 266, rx: 6 });
+  const band = (stage) => ({
+    x: left + stage * pitch - Math.min(pitch / 2, 24),
+    y: 22,
+    width: Math.min(pitch, 48),
+    height: 266,
+    rx: 6,
+  });
   const column = (cosine, stage) => [
     stage % every === 0 && [
       label(stage ? stage - 1 : "static", left + stage * pitch, 254, "middle small quiet"),
@@ -39,7 +57,12 @@ function parting(room) {
     ],
     stage > 0 && svg("rect", { ...band(stage), class: "target", onclick: () => change({ layer: stage - 1 }) }),
   ];
-  const parts = [svg("rect", { ...band(view.layer + 1), class: "ground" }), rule(left - 24, 240, room - left + 24), [0, 1].map(branch), cosines.map(column)];
+  const parts = [
+    svg("rect", { ...band(view.layer + 1), class: "ground" }),
+    rule(left - 24, 240, room - left + 24),
+    [0, 1].map(branch),
+    cosines.map(column),
+  ];
   return { width: room, height: 290, parts };
 }
 
@@ -50,6 +73,8 @@ const vectorsAt = (title, stage) =>
     { from: view.from, move: (from) => change({ from }) },
   );
 
+const sentenceOf = ({ text }, side) => html("p", { class: `sentence side-${side}`, dir: "auto" }, text);
+
 function pullsIn({ text, words, place }, side) {
   const layers = pulls[side].map((_, layer) => `layer ${layer}`);
   const limit = peak(pulls.flat().map(peak));
@@ -57,8 +82,18 @@ function pullsIn({ text, words, place }, side) {
   return html(
     "div",
     {},
-    html("p", { class: `sentence side-${side}`, dir: "auto" }, text),
-    figure(`Pulls in the ${ORDINALS[side]} sentence`, heatmap({ values: pulls[side], rows: layers, columns: words, limit, chosen: view.layer, choose: (layer) => change({ layer }) })),
+    sentenceOf({ text }, side),
+    figure(
+      `Pulls in the ${ORDINALS[side]} sentence`,
+      heatmap({
+        values: pulls[side],
+        rows: layers,
+        columns: words,
+        limit,
+        chosen: view.layer,
+        choose: (layer) => change({ layer }),
+      }),
+    ),
     figure(`In layer ${view.layer}`, ledger({ heading: "word", rows: words, columns, chosen: place })),
   );
 }
@@ -71,13 +106,12 @@ function strongestPull({ words, place }, side) {
 }
 
 function drawMeanings() {
-  const [first, second] = facts.uses.map((use) => use.pieces.join(" "));
-  const start =
-    first === second
-      ? `Both sentences hand the model the very same vector for ${theWord}, from the tokens ${quoted(first)}.`
-      : `The sentences spell ${theWord} with different tokens, ${quoted(first)} and ${quoted(second)}, so its vectors differ from the start.`;
-  const causal = facts.stack === "decoder" ? " This model reads from left to right, so only earlier words can pull." : "";
-  const sentences = facts.uses.map(({ text }, side) => html("p", { class: `sentence side-${side}`, dir: "auto" }, text));
+  const [first, second] = facts.uses.map((use) => use.tokens.map(quoted).join(" + "));
+  const start = facts.same
+    ? `Both sentences hand the model the very same vector for ${theWord}, made from ${first}.`
+    : `The sentences spell ${theWord} with different tokens, ${first} against ${second} (a leading space counts), so its vectors differ from the start.`;
+  const causal =
+    facts.stack === "decoder" ? " This model reads from left to right, so only earlier words can pull." : "";
   refill(
     document.getElementById("page"),
     masthead(facts.model, `${theWord}, in two sentences`),
@@ -87,8 +121,12 @@ function drawMeanings() {
       html(
         "section",
         {},
-        html("div", { class: "pair" }, sentences),
-        html("p", { class: "prose" }, `${start} Each layer then mixes in the words around it, and after the last the cosine between the two is ${written(cosines.at(-1), 2)}.`),
+        html("div", { class: "pair" }, facts.uses.map(sentenceOf)),
+        html(
+          "p",
+          { class: "prose" },
+          `${start} Each layer then mixes in the words around it, and after the last the cosine between the two is ${written(cosines.at(-1), 2)}.`,
+        ),
         figure("The angle between the two vectors, and its cosine, after each layer", parting),
         choices("layer", range(cosines.length - 1), view.layer, (layer) => change({ layer }), "numbered"),
         vectorsAt("Going in", 0),

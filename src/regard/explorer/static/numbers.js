@@ -34,7 +34,12 @@ export function softmax(scores) {
 /** As many as give the largest value about three digits. */
 export const decimalsFor = (values) => [1000, 100, 1].filter((step) => peak(values) < step).length;
 
+/** Rounded twice, so that two ways to the same sum never differ in the last digit. */
 export const written = (value, decimals = decimalsFor([value])) =>
-  value.toFixed(decimals).replace(/^-(?=[0.]*$)/, "").replace("-", "−").replace("Infinity", "∞");
+  Number(value.toPrecision(12))
+    .toFixed(decimals)
+    .replace(/^-(?=[0.]*$)/, "")
+    .replace("-", "−")
+    .replace("Infinity", "∞");
 
 export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;

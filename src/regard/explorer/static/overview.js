@@ -1,5 +1,5 @@
 // All layers and heads at a glance, the chosen head in full, and the alignment of a translation.
-import { attentionTitle, headWeights, isMuted, keyStack } from "./attention.js";
+import { attentionTitle, headMatrix, isMuted, keyStack } from "./attention.js";
 import { array, facts } from "./data.js";
 import { button, choices, html, svg } from "./dom.js";
 import { figure } from "./figure.js";
@@ -25,13 +25,20 @@ const smallMaps = (place) => (room) => {
       const muted = isMuted({ stack, layer, kind, head });
       return [
         shades(values, { ...corner(layer, head), limit: peak(values.map(peak)), strength: muted ? 0.2 : 1 }),
-        svg("rect", { ...corner(layer, head), class: "target", onclick: () => pick({ layer, head }), "data-source": `layer ${layer}, head ${head}${muted ? ", muted" : ""}` }),
+        svg("rect", {
+          ...corner(layer, head),
+          class: "target",
+          onclick: () => pick({ layer, head }),
+          "data-source": `layer ${layer}, head ${head}${muted ? ", muted" : ""}`,
+        }),
       ];
     });
   const name = `${stack} ${kind} ${room}`;
   if (!sheets.has(name)) sheets.set(name, range(layers).map(row));
   const parts = [
-    range(heads).map((head) => label(pitch > 50 ? `head ${head}` : head, left + head * pitch + side / 2, 10, "middle tiny quiet")),
+    range(heads).map((head) =>
+      label(pitch > 50 ? `head ${head}` : head, left + head * pitch + side / 2, 10, "middle tiny quiet"),
+    ),
     range(layers).map((layer) => label(`layer ${layer}`, 0, top + layer * pitch + side / 2, "tiny quiet")),
     sheets.get(name),
     svg("rect", { ...corner(place.layer, place.head), rx: 1, class: "outline" }),
@@ -41,9 +48,11 @@ const smallMaps = (place) => (room) => {
 
 export function overview() {
   const place = here();
-  const weights = { ...headWeights(place), choose: (token) => pick({ token }) };
+  const weights = headMatrix(place, "weights");
   const isHere = ({ stack, kind }) => stack === state.stack && kind === state.kind;
-  const names = sites.map((site) => (site.kind === "cross_attention" ? "decoder to encoder" : `within the ${keyStack(site)}`));
+  const names = sites.map((site) =>
+    site.kind === "cross_attention" ? "decoder to encoder" : `within the ${keyStack(site)}`,
+  );
   const follow = () => {
     state.view = 0;
     goTo(route.findIndex(({ block }) => block.tint === "attention" && isHere(block)));
@@ -52,13 +61,24 @@ export function overview() {
   return html(
     "main",
     {},
-    sites.length > 1 && choices("attention", names, sites.findIndex(isHere), (index) => update({ ...sites[index], key: null })),
+    sites.length > 1 &&
+      choices("attention", names, sites.findIndex(isHere), (index) => update({ ...sites[index], key: null })),
     pickers(),
     html(
       "div",
       { class: "pair uneven" },
-      html("div", {}, figure("Every head, each shaded by its own largest weight", smallMaps(place)), figure(head, heatmap(weights))),
-      html("div", {}, figure("What each token reads in this head", attentionLines(weights)), button("follow", "Follow this head's numbers", follow, { class: "plain" })),
+      html(
+        "div",
+        {},
+        figure("Every head, each shaded by its own largest weight", smallMaps(place)),
+        figure(head, heatmap(weights)),
+      ),
+      html(
+        "div",
+        {},
+        figure("What each token reads in this head", attentionLines(weights)),
+        button("follow", "Follow this head's numbers", follow, { class: "plain" }),
+      ),
     ),
   );
 }
@@ -74,5 +94,8 @@ export const alignmentView = () =>
       "Each row is a token of the output, and shows where the decoder looked as it wrote that token. ",
       "Nobody taught the model to align words: this is read from its attention to the source, so take it as a good guess.",
     ),
-    figure("Alignment", heatmap({ values: array("alignment"), rows: facts.following, columns: facts.encoder.labels, largest: 64 })),
+    figure(
+      "Alignment",
+      heatmap({ values: array("alignment"), rows: facts.following, columns: facts.encoder.labels, largest: 64 }),
+    ),
   );

@@ -5,7 +5,8 @@ import { attentionSteps } from "./steps_attention.js";
 import { embedding, predicting, stackOutput, tokenising, wordHead } from "./steps_ends.js";
 import { addAlone, addAndNorm, feedForward, normAlone, normName } from "./steps_layer.js";
 
-export const attentionKinds = (stack) => (stack === stacks[0] ? ["self_attention"] : ["self_attention", "cross_attention"]);
+export const attentionKinds = (stack) =>
+  stack === stacks[0] ? ["self_attention"] : ["self_attention", "cross_attention"];
 
 const sublayerKinds = (stack) => [...attentionKinds(stack), "feed_forward"];
 const embedded = (stack) => `${stack}.${config.positions ? "positions.sum" : "embedding"}`;
@@ -15,7 +16,11 @@ const single = (title, tint, draw) => ({ title, tint, steps: { [title]: draw } }
 export function wiring({ stack, layer, kind }) {
   const kinds = sublayerKinds(stack);
   const before = kinds[kinds.indexOf(kind) - 1];
-  const first = layer ? `${stack}.${layer - 1}.output` : config.norm_embeddings ? `${stack}.embedding_norm` : embedded(stack);
+  const first = layer
+    ? `${stack}.${layer - 1}.output`
+    : config.norm_embeddings
+      ? `${stack}.embedding_norm`
+      : embedded(stack);
   const residual = before ? `${stack}.${layer}.${before}.${config.pre_norm ? "sum" : "norm"}` : first;
   return { residual, input: config.pre_norm ? `${stack}.${layer}.${kind}.norm` : residual };
 }
@@ -27,19 +32,28 @@ function sublayer(stack, kind) {
       : { title: attentionTitle({ stack, kind }), tint: "attention", steps: attentionSteps(kind) };
   const why = "The paper normalises after each sublayer, but this model does so before, on a copy.";
   const normFirst = single(normName, "norm", ({ input, residual, token }) => normAlone(input, residual, token, why));
-  const blocks = config.pre_norm ? [normFirst, core, single("Add", "norm", addAlone)] : [core, single("Add & Norm", "norm", addAndNorm)];
+  const blocks = config.pre_norm
+    ? [normFirst, core, single("Add", "norm", addAlone)]
+    : [core, single("Add & Norm", "norm", addAndNorm)];
   return blocks.map((block) => ({ ...block, kind }));
 }
 
 function blocksOf(stack) {
-  const norm = (name, input, why) => single(normName, "norm", ({ token }) => normAlone(`${stack}.${name}`, input, token, why));
+  const norm = (name, input, why) =>
+    single(normName, "norm", ({ token }) => normAlone(`${stack}.${name}`, input, token, why));
   const predicts = stack === "decoder" || config.word_head;
   return [
     single(stack === stacks[0] ? "Tokens" : "Output so far", "text", tokenising),
     single(config.positions ? "Embedding + position" : "Embedding", "embedding", embedding),
-    config.norm_embeddings && norm("embedding_norm", embedded(stack), "This model normalises each vector once before the first layer."),
+    config.norm_embeddings &&
+      norm("embedding_norm", embedded(stack), "This model normalises each vector once before the first layer."),
     ...sublayerKinds(stack).flatMap((kind) => sublayer(stack, kind)),
-    config.pre_norm && norm("norm", `${stack}.${config[stack].layers - 1}.output`, "The sum of all layers is normalised once, at the end."),
+    config.pre_norm &&
+      norm(
+        "norm",
+        `${stack}.${config[stack].layers - 1}.output`,
+        "The sum of all layers is normalised once, at the end.",
+      ),
     stack === "encoder" && single("Output", "text", stackOutput),
     config.word_head && single("Word head", "network", wordHead),
     predicts && single("Linear + softmax", "prediction", predicting),
@@ -49,4 +63,6 @@ function blocksOf(stack) {
 }
 
 export const blocks = stacks.flatMap(blocksOf);
-export const route = blocks.flatMap((block) => Object.entries(block.steps).map(([name, draw]) => ({ block, name, draw })));
+export const route = blocks.flatMap((block) =>
+  Object.entries(block.steps).map(([name, draw]) => ({ block, name, draw })),
+);

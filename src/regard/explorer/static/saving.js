@@ -18,7 +18,9 @@ function standalone(drawing) {
   const [width, height] = [drawing.width, drawing.height].map((length) => length.baseVal.value + 2 * MARGIN);
   const paper = svg("rect", { width, height, fill: getComputedStyle(document.body).backgroundColor });
   const moved = svg("g", { transform: `translate(${MARGIN} ${MARGIN})` }, [...copy.childNodes]);
-  const text = new XMLSerializer().serializeToString(svg("svg", { width, height, viewBox: `0 0 ${width} ${height}` }, paper, moved));
+  const text = new XMLSerializer().serializeToString(
+    svg("svg", { width, height, viewBox: `0 0 ${width} ${height}` }, paper, moved),
+  );
   return text.replace(/[\0-\x08\v\f\x0e-\x1f\ufffe\uffff]/g, "\ufffd"); // XML has no way to write these
 }
 
@@ -34,6 +36,9 @@ async function rasterised(text) {
 export async function saveAs(kind, drawing, title) {
   const text = standalone(drawing);
   const file = kind === "SVG" ? new Blob([text], { type: "image/svg+xml" }) : await rasterised(text);
-  const name = title.match(/[\p{L}\p{N}]+/gu).slice(0, 8).join("-");
+  const name = title
+    .match(/[\p{L}\p{N}]+/gu)
+    .slice(0, 8)
+    .join("-");
   html("a", { href: URL.createObjectURL(file), download: `${name}.${kind}`.toLowerCase() }).click();
 }

@@ -6,10 +6,11 @@ import { range } from "./numbers.js";
 export const config = facts.config;
 export const stacks = ["encoder", "decoder"].filter((name) => config[name]);
 
+/** On the longest token that is part of the text, and so not a prefix or a marker. */
 function start(stack) {
-  const count = facts[stack].ids.length;
-  const token = stack === "encoder" && config.decoder ? count - 3 : count / 2; // past a task's prefix
-  return { token: Math.max(0, Math.floor(token)), layer: 0, head: 0 };
+  const text = (stack === stacks[0] ? facts.text : (facts.output ?? "")).toLowerCase();
+  const lengths = facts[stack].labels.map((label) => (text.includes(label.toLowerCase()) ? label.length : 0));
+  return { token: lengths.indexOf(Math.max(...lengths)), layer: 0, head: 0 };
 }
 
 export const state = {
@@ -48,5 +49,11 @@ export function pickers(needed = ["layer", "head"]) {
     control.classList.toggle("idle", !needed.includes(name));
     return control;
   };
-  return html("div", { class: "pickers" }, picker("token", place.tokens, `tokens ${place.stack}`), numbered("layer"), numbered("head"));
+  return html(
+    "div",
+    { class: "pickers" },
+    picker("token", place.tokens, `tokens ${place.stack}`),
+    numbered("layer"),
+    numbered("head"),
+  );
 }

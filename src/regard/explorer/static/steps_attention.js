@@ -1,12 +1,22 @@
 // The steps within attention. Each takes the place, and gives a title, a formula, two sentences and figures.
-import { attend, attentionName, headOutput, headWeights, hiddenKeys, isBiased, isCausal, isMuted, keyStack } from "./attention.js";
+import {
+  attend,
+  attentionName,
+  headOutput,
+  headMatrix,
+  hiddenKeys,
+  isBiased,
+  isCausal,
+  isMuted,
+  keyStack,
+} from "./attention.js";
 import { array, facts, sourceOf, traced } from "./data.js";
 import { html, quoted } from "./dom.js";
 import { figure } from "./figure.js";
 import { heatmap } from "./heatmap.js";
 import { ledger } from "./ledger.js";
 import { counted, mixed, peak, powers, range, ranked, times, total, written } from "./numbers.js";
-import { config, dimensionLens, pick, state, update } from "./state.js";
+import { config, dimensionLens, state, update } from "./state.js";
 import { vectorFigure } from "./vectors.js";
 
 const TERMS = 5; // of the weighted sum that are spelt out
@@ -16,7 +26,11 @@ export const affine = (input, name) => `${input} W_{${name}}${config.biases ? ` 
 function inHead(place) {
   const [name, stages, keys] = [attentionName(place), attend(place), facts[keyStack(place)].labels];
   const key = state.key ?? ranked(stages.weights)[0];
-  const column = (title, values, part) => ({ title, values, source: part && sourceOf(`${name}.${part}`, place.head, place.token) });
+  const column = (title, values, part) => ({
+    title,
+    values,
+    source: part && sourceOf(`${name}.${part}`, place.head, place.token),
+  });
   const table = (title, ...columns) =>
     figure(title, ledger({ heading: "key", rows: keys, columns, chosen: key, choose: (key) => update({ key }) }));
   return { name, keys, key, column, table, word: quoted(place.word), ...stages };
@@ -50,7 +64,11 @@ function dotProducts(place) {
   const { name, word, keys, key, scores, column, table } = inHead(place);
   const query = traced(`query of ${word}`, `${name}.query`, place.head, place.token);
   const found = traced(`× key of ${quoted(keys[key])}`, `${name}.key`, place.head, key);
-  const products = { label: `products, ${written(scores[key])} in all`, result: true, values: Array.from(query.values, (q, at) => q * found.values[at]) };
+  const products = {
+    label: `products, ${written(scores[key])} in all`,
+    result: true,
+    values: Array.from(query.values, (q, at) => q * found.values[at]),
+  };
   const options = keys.map((text, index) => html("option", { selected: index === key }, text));
   const onchange = ({ target }) => update({ key: target.selectedIndex });
   return {
@@ -86,7 +104,9 @@ function scaling(place) {
     bias && column("sum", biased),
   ];
   return {
-    title: divides ? `Divide by the root of the key's size${bias ? ", and add a bias" : ""}` : `No division${bias ? ", but a bias for distance" : ""}`,
+    title: divides
+      ? `Divide by the root of the key's size${bias ? ", and add a bias" : ""}`
+      : `No division${bias ? ", but a bias for distance" : ""}`,
     formula: [`s_{j} = q · k_{j}${divides ? " / √d_{k}" : ""}${bias ? " + bias(j − i)" : ""}`],
     text: [division, rest],
     figures: [table("The scores, adjusted", ...columns)],
@@ -94,7 +114,7 @@ function scaling(place) {
 }
 
 function masking(place) {
-  const { word, biased, masked, column, table } = inHead(place);
+  const { word, biased, scaled, column, table } = inHead(place);
   const hides = hiddenKeys(place).length > 0;
   const reasons = [isCausal(place) && "j > i", hides && "j is hidden"].filter(Boolean);
   const text = isCausal(place)
@@ -105,25 +125,36 @@ function masking(place) {
   return {
     title: reasons.length ? "The mask" : "Nothing to mask",
     formula: [reasons.length ? `s_{j} = −∞  if ${reasons.join(" or ")}` : "s_{j} stays, for every j"],
-    text: [text, `A masked score ${reasons.length ? "becomes" : "would become"} minus infinity, which the softmax turns into a weight of exactly zero.`],
-    figures: [table("The scores, masked", column("before", biased), column("after", masked, "scaled"))],
+    text: [
+      text,
+      `A masked score ${reasons.length ? "becomes" : "would become"} minus infinity, which the softmax turns into a weight of exactly zero.`,
+    ],
+    figures: [
+      table("The scores, masked", column("before", biased), column("after", scaled, "scaled")),
+      reasons.length > 0 &&
+        figure("The same for every query", heatmap({ ...headMatrix(place, "scaled"), gentle: true })),
+    ],
   };
 }
 
 function weighing(place) {
-  const { word, keys, masked, weights, column, table } = inHead(place);
+  const { word, keys, scaled, weights, column, table } = inHead(place);
   const best = ranked(weights)[0];
-  const columns = [column("score", masked, "scaled"), { ...column("exp", powers(masked)), decimals: 3 }, { ...column("weight", weights, "weights"), decimals: 3 }];
+  const columns = [
+    column("score", scaled, "scaled"),
+    { ...column("exp", powers(scaled)), decimals: 3 },
+    { ...column("weight", weights, "weights"), decimals: 3 },
+  ];
   return {
     title: "Softmax",
     formula: ["a_{j} = exp(s_{j} − max s) / Σ_{n} exp(s_{n} − max s)"],
     text: [
-      `The exponential makes every score positive, and dividing by their sum, ${written(total(powers(masked)), 3)}, makes them add up to one.`,
+      `The exponential makes every score positive, and dividing by their sum, ${written(total(powers(scaled)), 3)}, makes them add up to one.`,
       `These are the attention weights: in this head, ${word} gives ${written(100 * weights[best], 0)}% of its attention to ${quoted(keys[best])}.`,
     ],
     figures: [
       table("From scores to weights", ...columns),
-      figure("The same for every query", heatmap({ ...headWeights(place), choose: (token) => pick({ token }) })),
+      figure("The same for every query", heatmap(headMatrix(place, "weights"))),
     ],
   };
 }
@@ -136,7 +167,14 @@ function weightedSum(place) {
     label: `${written(weights[key], 3)} × value of ${quoted(keys[key])}`,
     values: times(values[key], weights[key]),
   }));
-  if (rest.length) terms.push({ label: `+ ${counted(rest.length, "smaller term")}`, values: mixed(rest.map((key) => weights[key]), rest.map((key) => values[key])) });
+  if (rest.length)
+    terms.push({
+      label: `+ ${counted(rest.length, "smaller term")}`,
+      values: mixed(
+        rest.map((key) => weights[key]),
+        rest.map((key) => values[key]),
+      ),
+    });
   const sum = { label: `head ${place.head}${isMuted(place) ? ", muted" : ""}`, result: true, ...headOutput(place) };
   const limit = peak([...terms, sum].map((row) => peak(row.values)));
   return {
@@ -144,9 +182,17 @@ function weightedSum(place) {
     formula: [isMuted(place) ? "head = 0" : "head = Σ_{j} a_{j} v_{j}"],
     text: [
       "Each token's value is multiplied by its weight, and the results are added up.",
-      isMuted(place) ? "This head is muted, so zeros go on in place of the sum." : `This is the only way in which other tokens reach ${word}.`,
+      isMuted(place)
+        ? "This head is muted, so zeros go on in place of the sum."
+        : `This is the only way in which other tokens reach ${word}.`,
     ],
-    figures: [vectorFigure("The values, weighted", [...terms, sum].map((row) => ({ ...row, limit })), dimensionLens())],
+    figures: [
+      vectorFigure(
+        "The values, weighted",
+        [...terms, sum].map((row) => ({ ...row, limit })),
+        dimensionLens(),
+      ),
+    ],
   };
 }
 
@@ -164,7 +210,9 @@ function concatenation(place) {
       `Each head has done the same with its own matrices, and their results are laid end to end: ${place.heads} × ${place.d_k} numbers.`,
       `One more matrix mixes them into the ${config.d_model} numbers that attention adds to ${quoted(place.word)}.`,
     ],
-    figures: [vectorFigure("Every head's result", [...heads.map((row) => ({ ...row, limit })), output], dimensionLens())],
+    figures: [
+      vectorFigure("Every head's result", [...heads.map((row) => ({ ...row, limit })), output], dimensionLens()),
+    ],
   };
 }
 

@@ -41,11 +41,16 @@ const sublayerName = ({ kind }) => (kind === "feed_forward" ? "FeedForward" : "A
 
 const residualRows = ({ stack, layer, kind, token, residual }) => [
   traced("x, from before", residual, token),
-  traced(`+ ${kind === "feed_forward" ? "feed-forward" : "attention"}'s output`, `${stack}.${layer}.${kind}.output`, token),
+  traced(
+    `+ ${kind === "feed_forward" ? "feed-forward" : "attention"}'s output`,
+    `${stack}.${layer}.${kind}.output`,
+    token,
+  ),
   { ...traced("sum", `${stack}.${layer}.${kind}.sum`, token), result: true },
 ];
 
-const residualText = ({ word }) => `The result is added to what ${quoted(word)} had before, so a layer only has to learn a correction.`;
+const residualText = ({ word }) =>
+  `The result is added to what ${quoted(word)} had before, so a layer only has to learn a correction.`;
 
 export function addAndNorm(place) {
   const name = `${place.stack}.${place.layer}.${place.kind}`;
@@ -61,14 +66,19 @@ export function addAndNorm(place) {
 export const addAlone = (place) => ({
   title: "Add",
   formula: [`x ← x + ${sublayerName(place)}(${normName}(x))`],
-  text: [residualText(place), "Unlike the paper's, this model leaves the sum as it is, so its numbers may grow from layer to layer."],
+  text: [
+    residualText(place),
+    "Unlike the paper's, this model leaves the sum as it is, so its numbers may grow from layer to layer.",
+  ],
   figures: [vectorFigure("The residual connection", residualRows(place), dimensionLens())],
 });
 
 /** `why` is the first sentence. */
 export function normAlone(name, input, token, why) {
   const norm = normalising(name, input, token);
-  const figures = [vectorFigure("The vector, normalised", [traced("z, coming in", input, token), ...norm.rows], dimensionLens())];
+  const figures = [
+    vectorFigure("The vector, normalised", [traced("z, coming in", input, token), ...norm.rows], dimensionLens()),
+  ];
   return { title: normName, formula: [norm.formula], text: [why, norm.text], figures };
 }
 

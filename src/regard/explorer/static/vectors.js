@@ -14,7 +14,15 @@ export function vectorFigure(title, listed, lens) {
 
   function draw(room) {
     const wide = room >= 680;
-    const left = wide ? Math.max(170, widest(rows.map((row) => row.label), 250) + 16) : 0;
+    const left = wide
+      ? Math.max(
+          170,
+          widest(
+            rows.map((row) => row.label),
+            250,
+          ) + 16,
+        )
+      : 0;
     count = Math.min(length, Math.floor((wide ? (room - left) * 0.62 : room) / CELL));
     from = Math.min(lens.from, length - count);
     const [pitch, indent] = wide ? [34, 0] : [54, 20];
@@ -26,13 +34,22 @@ export function vectorFigure(title, listed, lens) {
       const shown = Array.from(values.slice(from, from + count));
       const decimals = decimalsFor(shown.length ? shown : values);
       const number = (value, place) =>
-        numeral(value, decimals, left + (place + 1) * CELL - 8, y + 16, source?.(from + place), result ? "end strong" : "end");
+        numeral(
+          value,
+          decimals,
+          left + (place + 1) * CELL - 8,
+          y + 16,
+          source?.(from + place),
+          result ? "end strong" : "end",
+        );
       return [
         result && index > 0 && rule(0, y - indent - 2, room),
         label(clipped(name, wide ? left - 16 : room), 0, wide ? y + 16 : y - 8, result ? "strong" : ""),
-        shown.length > 0 && shades([shown], { x: left, y: y + 3, width: shown.length * CELL, height: 26, limit, strength: 0.3 }),
+        shown.length > 0 &&
+          shades([shown], { x: left, y: y + 3, width: shown.length * CELL, height: 26, limit, strength: 0.3 }),
         shown.map(number),
-        wide && shades([values], { x: strip.x, y: y + 7, width: (strip.width * values.length) / length, height: 18, limit }),
+        wide &&
+          shades([values], { x: strip.x, y: y + 7, width: (strip.width * values.length) / length, height: 18, limit }),
       ];
     };
     const step = strip.width / length;
@@ -43,7 +60,14 @@ export function vectorFigure(title, listed, lens) {
       wide && [
         label(0, strip.x, 12, "small faint"),
         label(length - 1, room - 2, 12, "end small faint"),
-        svg("rect", { x: strip.x + from * step, y: 26, width: count * step, height: height - 30, rx: 2, class: "outline thin" }),
+        svg("rect", {
+          x: strip.x + from * step,
+          y: 26,
+          width: count * step,
+          height: height - 30,
+          rx: 2,
+          class: "outline thin",
+        }),
         svg("rect", { ...strip, y: 24, height: height - 24, class: "target", onclick }),
       ],
     ];
@@ -52,6 +76,12 @@ export function vectorFigure(title, listed, lens) {
 
   const mover = (sign, arrow, name) =>
     button(`${name} of ${title}`, arrow, () => lens.move(Math.max(0, from + sign * count)), { "aria-label": name });
-  const movers = html("span", { class: "movers" }, mover(-1, "‹", "Earlier dimensions"), "dimensions", mover(1, "›", "Later dimensions"));
+  const movers = html(
+    "span",
+    { class: "movers" },
+    mover(-1, "‹", "Earlier dimensions"),
+    "dimensions",
+    mover(1, "›", "Later dimensions"),
+  );
   return figure(title, draw, movers);
 }

@@ -33,9 +33,15 @@ export function walkView() {
   const place = { ...here(), kind: block.kind };
   const { title, formula: equations, text, figures } = draw({ ...place, ...(block.kind && wiring(place)) });
   const attends = block.tint === "attention";
-  const trail = [place.stack, block.kind && `layer ${place.layer}`, attends && block.title, attends && `head ${place.head}`];
+  const trail = [
+    place.stack,
+    block.kind && `layer ${place.layer}`,
+    attends && block.title,
+    attends && `head ${place.head}`,
+  ];
   const endsLayer = block.kind && !route[state.step + 1].block.kind && place.layer + 1 < place.layers;
-  const mover = (id, label, by) => button(id, label, () => goTo(state.step + by), { "aria-disabled": String(!(state.step + by in route)) });
+  const mover = (id, label, by) =>
+    button(id, label, () => goTo(state.step + by), { "aria-disabled": String(!(state.step + by in route)) });
   const first = firstStep(block);
 
   const step = html(
@@ -54,5 +60,10 @@ export function walkView() {
     endsLayer && nextLayer(place),
   );
   const needed = [block.kind && "layer", attends && "head"];
-  return html("main", { class: "walk" }, html("div", {}, pickers(needed), step), html("aside", { class: stacks.length === 1 && "alone" }, figure("The model", diagram(block, visit))));
+  return html(
+    "main",
+    { class: "walk" },
+    html("div", {}, pickers(needed), step),
+    html("aside", { class: stacks.length === 1 && "alone" }, figure("The model", diagram(block, visit))),
+  );
 }
