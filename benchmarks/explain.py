@@ -19,16 +19,15 @@ from harness import one_stack_outputs, oracle, relative_error
 TIMED = {"google-bert/bert-base-uncased": None, "google-t5/t5-small": "de"}
 COMPARED = [*TIMED, "distilbert/distilgpt2", "FacebookAI/xlm-roberta-base"]
 STORY = (
-    "The old ferry left the harbour at dawn with a load of apples, two horses and a teacher who had never seen the sea, "
-    "while her sister stayed behind to mend the roof, feed the animals and answer the letters that came every week. "
+    "The old ferry left the harbour at dawn with a load of apples, two horses and a teacher who had never seen the "
+    "sea, while her sister stayed behind to mend the roof, feed the animals and answer the letters of each week. "
 )
 
-# From the click until the frame that shows its result has been painted.
-CLICK = """async (selector) => {
-  const start = performance.now();
-  document.querySelector(selector).dispatchEvent(new MouseEvent("click", { bubbles: true }));
-  await new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)));
-  return performance.now() - start;
+# The browser's own time from each press to the frame that shows its result. It reports none under 16 ms.
+OBSERVE = """() => {
+  window.slowest = 16;
+  const note = (list) => (slowest = Math.max(slowest, ...list.getEntries().map((entry) => entry.duration)));
+  new PerformanceObserver(note).observe({ type: "event", durationThreshold: 16 });
 }"""
 
 
@@ -45,17 +44,18 @@ def clicks(tab) -> list[float]:
 
     def click(*selectors: str) -> None:
         for selector in selectors:
-            tab.wait_for_timeout(20)  # as a person would: the last frame is done
-            times.append(tab.evaluate(CLICK, selector))
+            tab.click(selector)
+            tab.wait_for_timeout(150)  # for the report
+            times.append(tab.evaluate("[slowest, (slowest = 16)][0]"))
 
+    tab.evaluate(OBSERVE)
     while tab.get_attribute("#next", "aria-disabled") == "false":
         click("#next", f"#{['token', 'layer', 'head'][len(times) % 3]}-{len(times) % 5}")
     click("#view-1")
-    for site in range(tab.locator("[name=attention]").count() or 1):
-        click(
-            *[f"#attention-{site}"] * tab.locator("#attention-0").count(), "#token-9", '[data-source="layer 5, head 7"]'
-        )
-    click(*["#view-2"] * tab.locator("#view-2").count(), "#view-0")
+    translates = tab.locator("#view-2").count()
+    for site in [["#attention-1"], ["#attention-0"], ["#attention-2"]] if translates else [[]]:
+        click(*site, "#token-9", '[data-source="layer 5, head 7"]')
+    click(*(["#view-2"] if translates else []), "#view-0")
     return times
 
 

@@ -8,6 +8,7 @@ import sys
 
 import numpy as np
 import pytest
+from checkpoints_editing import copy, read_tensors, write_tensors
 from checkpoints_zoo import ENGLISH, GERMAN
 from harness import load_on
 from rich.cells import cell_len
@@ -35,6 +36,7 @@ def test_the_table_aligns_a_translation(t5_small):
     (table,) = t5_small.explain("The house is small.", to="de").tables
     sources = {token: table.columns[row.argmax()] for token, row in zip(table.rows, table.shares, strict=True)}
     assert [sources[token] for token in ("Haus", "ist", "klein")] == ["house", "is", "small"]
+    assert not t5_small.explain("The house is small.", to="de", hide=[6]).tables[0].shares[:, 6].any()
 
 
 def test_the_table_is_coloured_and_fits_the_terminal(zoo):
@@ -67,6 +69,15 @@ def test_failures_name_their_cause(t5_small, tmp_path):
         t5_small.explain_word("river", RIVER, MONEY)
     with pytest.raises(regard.InputError, match="Can't write"):
         regard.lesson().save(tmp_path / "missing" / "page.html")
+
+
+def test_a_broken_model_is_told_where(zoo, tmp_path):
+    folder = copy(zoo("bert"), tmp_path)
+    tensors = read_tensors(folder)
+    tensors["bert.encoder.layer.1.attention.self.key.bias"][0] = float("nan")
+    write_tensors(folder, tensors)
+    with pytest.raises(regard.CheckpointError, match=r"NaN or infinity at encoder\.1\.self_attention\.key"):
+        load_on(folder, "reference").explain(RIVER)
 
 
 def test_the_telling_words_pull_hardest():

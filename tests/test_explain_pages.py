@@ -67,7 +67,7 @@ def assert_traced(shown, trace):
         ("bart", {}, ["a learned vector", "before the first layer", "erf"], ["sin("]),
         ("m2m100", {}, ["sin((i + 2)", "x + Attention(LayerNorm(x))"], ["Add & Norm"]),
         ("bert", {}, ["S[0]", "Nothing to mask", "masked words"], ["decoder", "−∞"]),
-        ("bert_bare", {}, ["encoder's output"], ["logits"]),
+        ("bert_bare", {}, ["encoder’s output"], ["logits"]),
         ("mpnet", {}, ["/ √dk + bias(j − i)"], ["S[0]"]),
         ("gpt2", {}, ["j > i", "−∞", "logits"], ["encoder", "Add & Norm"]),
         ("t5", {"mute": "*.1.*.1", "hide": [1], "positions": False}, ["head = 0", "j is hidden"], ["bias("]),
@@ -132,7 +132,7 @@ def test_each_view_of_a_real_translation_on_a_phone(t5_small, show, tab):
     tab.get_by_label("Alignment").click()
     assert {"Haus", "house"} <= set(tab.locator("svg text").all_text_contents())
     tab.get_by_label("What changed").click()
-    before, after, change = np.reshape(numbers(tab, "Each token's probability, and → any new favourite"), (-1, 3)).T
+    before, after, change = np.reshape(numbers(tab, "Each token’s probability, and → any new favourite"), (-1, 3)).T
     logits = trace["decoder.logits"][0].astype(float)
     assert after[0] == pytest.approx(np.exp(logits[trace.target_ids[1]] - np.logaddexp.reduce(logits)), abs=0.00051)
     assert change == pytest.approx(after - before, abs=0.0016)

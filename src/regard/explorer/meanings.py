@@ -45,7 +45,14 @@ def meanings(checkpoint: Checkpoint, word: str, *sentences: str) -> Page:
         by_token = np.stack([pulls(use, other, name, weights[f"{name}.output.weight"]) for name in names])
         arrays[f"pulls.{side}"] = by_word = np.add.reduceat(by_token, list(use.words), axis=1)
         layers = [f"layer {layer}, cosine {cosine:.3f}" for layer, cosine in enumerate(alike[1:])]
-        tables.append(Table(f"Each word's pull on “{visible(word)}”", layers, list(use.words.values()), by_word))
+        tables.append(
+            Table(
+                f"Each word's pull on “{visible(word)}” in sentence {side + 1}",
+                layers,
+                list(use.words.values()),
+                by_word,
+            )
+        )
     facts = {
         "model": checkpoint.name,
         "word": word,

@@ -42,4 +42,4 @@ def _blocks(columns: list[str], room: int) -> Iterator[list[int]]:
 def _colours(strength: float) -> str:
     """Both are set, so that the terminal's own theme doesn't matter."""
     red, green, blue = (round(pale + (full - pale) * max(strength, 0)) for pale, full in zip(PALE, FULL, strict=True))
-    return f"{'#ffffff' if strength > 0.6 else '#000000'} on rgb({red},{green},{blue})"
+    return f"{'#ffffff' if strength > 0.75 else '#000000'} on rgb({red},{green},{blue})"

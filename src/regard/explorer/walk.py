@@ -11,7 +11,7 @@ from regard.backends.reference import INTACT, softmax
 from regard.checkpoints import Checkpoint
 from regard.checkpoints.vocabularies import Vocabulary
 from regard.config import Sinusoidal, Stack
-from regard.errors import UsageError
+from regard.errors import CheckpointError, UsageError
 from regard.explorer.labels import labels
 from regard.explorer.page import WINDOW, Page, Table
 from regard.parameters import Floats, shapes
@@ -20,7 +20,7 @@ from regard.text.alignment import token_alignment
 from regard.tracing import Changes, Trace
 
 CANDIDATES = 8
-THUMBNAIL = 32  # cells along a small heat map's side
+THUMBNAIL = 24  # cells along a small heat map's side
 
 Facts = dict[str, Any]
 
@@ -39,6 +39,9 @@ def walk(
         raise UsageError("The text is empty. Give a sentence to explain.")
     config, tokenizer = checkpoint.config, checkpoint.tokenizer
     trace = tracing.trace(checkpoint, source, target, **changes)
+    for name, array in trace.items():
+        if not name.endswith(".scaled") and not np.isfinite(array).all():
+            raise CheckpointError(f"{checkpoint.name} first gives NaN or infinity at {name}. Use `trace` to see why.")
     arrays = dict(_activations(trace)) | dict(_parameters(checkpoint, trace))
     read, written = (
         labels(tokenizer.source.vocabulary, source),
@@ -71,7 +74,7 @@ def walk(
 
     if source and target:
         facts["output"] = tokenizer.decode(following)
-        arrays["alignment"] = token_alignment(_weights(trace, config.last, "cross_attention"))
+        arrays["alignment"] = _alignment(trace, config.last)
         table = Table("What each output token reads", facts["following"], read, arrays["alignment"])
     else:
         tokens, weights = facts[config.first.name]["labels"], _weights(trace, config.first, "self_attention")
@@ -111,6 +114,14 @@ def _shrunk(weights: Floats) -> Floats:
 
 def _weights(trace: Trace, stack: Stack, kind: str) -> Floats:  # [layers, heads, queries, keys]
     return np.stack([trace[f"{stack.name}.{layer}.{kind}.weights"] for layer in range(stack.layers)])
+
+
+def _alignment(trace: Trace, decoder: Stack) -> Floats:  # [target tokens, source tokens]
+    """Hidden tokens are left out, since balancing the columns would give them a share."""
+    seen = [place for place in range(len(trace.source_ids)) if place not in trace.ablation.hidden]
+    shares = np.zeros((len(trace.target_ids), len(trace.source_ids)), np.float32)
+    shares[:, seen] = token_alignment(_weights(trace, decoder, "cross_attention")[..., seen])
+    return shares
 
 
 def _predictions(vocabulary: Vocabulary, logits: Floats, expected: list[int]) -> list[list[Facts]]:

@@ -34,7 +34,7 @@ function chances() {
   ];
   return (
     rows.length > 0 &&
-    figure("Each token's probability, and → any new favourite", ledger({ heading: "token", rows, columns }))
+    figure("Each token’s probability, and → any new favourite", ledger({ heading: "token", rows, columns }))
   );
 }
 

@@ -1,9 +1,9 @@
 // A matrix with a label for each row and column.
 import { svg } from "./dom.js";
-import { clipped, label, numeral, shades, widest } from "./marks.js";
+import { clipped, label, numeral, pointedAt, shades, widest } from "./marks.js";
 import { decimalsFor, peak, written } from "./numbers.js";
 
-const LEGIBLE = 15; // pixels from one label to the next
+const LEGIBLE = 14; // pixels from one label to the next
 
 /** `source(row)(column)` says where a number is in the trace, and `choose(row)` answers a click.
  * A `gentle` map is for reading the numbers, with only a tint behind them. */
@@ -16,15 +16,19 @@ export const heatmap =
     const overhang = upright ? 2 : longest * 0.45;
     const across = Math.min(largest, (room - left - overhang) / columns.length);
     const down = rows.length > 64 ? Math.min(across, LEGIBLE) : Math.max(LEGIBLE, Math.min(across, 36));
-    const top = upright ? 26 : longest * 0.82 + 22;
+    const top = upright || across < LEGIBLE ? 26 : longest * 0.82 + 22;
     const [width, height] = [across * columns.length, down * rows.length];
-    limit ||= peak(values.map(peak)) || 1;
+    limit ||= peak(values.map(peak)) / (across < 6 ? 4 : 1) || 1; // specks need more ink to be seen
 
-    const sparse = (pitch, draw) => (text, index) => index % Math.ceil(LEGIBLE / pitch) === 0 && draw(text, index);
+    // Where the tokens don't fit, some places are numbered instead.
+    const sparse = (pitch, draw) => (text, index) => {
+      if (pitch >= LEGIBLE) return draw(text, index);
+      return index % (5 * Math.ceil(6 / pitch)) === 0 && draw(String(index), index);
+    };
     const rowLabel = (text, row) =>
       label(clipped(text, left - 12), left - 10, top + (row + 0.5) * down, row === chosen ? "end chosen" : "end");
     const columnLabel = (text, column) => {
-      const level = upright || widest([text], longest) <= LEGIBLE;
+      const level = upright || across < LEGIBLE || widest([text], longest) <= across / 2;
       const transform = `translate(${left + (column + 0.5) * across} ${top - 12}) rotate(${level ? 0 : -55})`;
       return label(clipped(text, longest), 0, 0, level ? "middle" : "", { transform });
     };
@@ -41,10 +45,10 @@ export const heatmap =
         kind,
       );
     };
-    const pointed = ({ offsetX, offsetY }) => [
-      Math.floor((offsetY - top) / down),
-      Math.floor((offsetX - left) / across),
-    ];
+    const pointed = (event) => {
+      const { x, y } = pointedAt(event);
+      return [Math.floor((y - top) / down), Math.floor((x - left) / across)];
+    };
     const onclick = (event) => pointed(event)[0] in rows && choose?.(pointed(event)[0]);
 
     const parts = svg(
@@ -53,7 +57,7 @@ export const heatmap =
       shades(values, { x: left, y: top, width, height, limit, strength: gentle ? 0.4 : 1 }),
       rows.map(sparse(down, rowLabel)),
       columns.map(sparse(across, columnLabel)),
-      across >= 34 && rows.length <= 64 && values.map((row, index) => Array.from(row, cell(index))),
+      across >= (gentle ? 28 : 34) && rows.length <= 64 && values.map((row, index) => Array.from(row, cell(index))),
       chosen !== undefined && svg("rect", { x: left, y: top + chosen * down, width, height: down, class: "outline" }),
     );
     const describe = (event) => {

@@ -80,7 +80,7 @@ export function workedAttention() {
     title: "Worked example: José aime danser la cumbia",
     equations: ["weights = softmax(Q K^{T} / √3)"],
     text: [
-      "To get a score, multiply one word's query with another's key, number by number, and add up the three products.",
+      "To get a score, multiply one word’s query with another’s key, number by number, and add up the three products.",
       "Try the row of “aime” on paper, and then change a key to make it look somewhere else.",
     ],
     inputs: [editable("Queries, Q", queries, words), editable("Keys, K", keys, words)],

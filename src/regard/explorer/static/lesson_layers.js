@@ -18,8 +18,8 @@ export function norms() {
     title: "LayerNorm beside BatchNorm",
     equations: ["z ← (z − μ) / σ"],
     text: [
-      "Both take away a mean and divide by a standard deviation: LayerNorm along each token's row, and BatchNorm down each column of the whole batch.",
-      "Change a number of “dort”, and see that under LayerNorm the other words don't move, whatever else is in the batch.",
+      "Both take away a mean and divide by a standard deviation: LayerNorm along each token’s row, and BatchNorm down each column of the whole batch.",
+      "Change a number of “dort”, and see that under LayerNorm the other words don’t move, whatever else is in the batch.",
     ],
     inputs: editable("The batch", x, words),
     results: () =>

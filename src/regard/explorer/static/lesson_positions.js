@@ -50,8 +50,8 @@ export function shuffling() {
     id: "shuffle",
     title: "Shuffle the words",
     text: [
-      "A weighted sum doesn't care about the order of its terms, so without positions each word comes out the same in any order.",
-      "Switch the positions on, here the paper's sines and cosines, and the order starts to matter.",
+      "A weighted sum doesn’t care about the order of its terms, so without positions each word comes out the same in any order.",
+      "Switch the positions on, here the paper’s sines and cosines, and the order starts to matter.",
     ],
     inputs: [
       html(
@@ -92,7 +92,7 @@ export function oneHot() {
     equations: ["(e + p_{i}) W = e W + p_{i} W = [e, onehot(i)] [W ; P W]"],
     text: [
       "It might seem cleaner to append a one-hot vector for the place, but the next thing that happens is a matrix, which adds up its inputs anyway.",
-      "The one-hot only picks one of that matrix's extra rows, and if those rows are P W, the result is exactly that of adding the position first.",
+      "The one-hot only picks one of that matrix’s extra rows, and if those rows are P W, the result is exactly that of adding the position first.",
     ],
     inputs: [
       editable("Embeddings, E", embeddings, words),

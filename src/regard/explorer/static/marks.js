@@ -22,6 +22,11 @@ export const label = (text, x, y, kind = "", attributes = {}) =>
 export const numeral = (value, decimals, x, y, source, kind = "") =>
   label(written(value, decimals), x, y, `number ${kind}`, { "data-source": source });
 
+export function pointedAt({ target, clientX, clientY }) {
+  const { left, top } = target.closest("svg").getBoundingClientRect();
+  return { x: clientX - left, y: clientY - top };
+}
+
 export const rule = (x, y, width) => svg("path", { d: `M${x} ${y + 0.5}h${width}`, class: "rule" });
 
 /** A grid of cells, blue above zero and orange below. One path for each shade keeps a large grid quick. */

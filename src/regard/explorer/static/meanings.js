@@ -140,7 +140,7 @@ function drawMeanings() {
         html(
           "p",
           { class: "prose" },
-          "A word's pull is what attention takes from it, beyond what the other sentence gives, along the direction u in which the two vectors differ. ",
+          "A word’s pull is what attention takes from it, beyond what the other sentence gives, along the direction u in which the two vectors differ. ",
           `Over all layers, ${strongestPull(facts.uses[0], 0)} pulls hardest in the first sentence, and ${strongestPull(facts.uses[1], 1)} in the second.${causal}`,
         ),
         html("div", { class: "pair" }, facts.uses.map(pullsIn)),

@@ -1,10 +1,10 @@
 // All layers and heads at a glance, the chosen head in full, and the alignment of a translation.
 import { attentionTitle, headMatrix, isMuted, keyStack } from "./attention.js";
 import { array, facts } from "./data.js";
-import { button, choices, html, svg } from "./dom.js";
+import { button, choices, html, quoted, svg } from "./dom.js";
 import { figure } from "./figure.js";
 import { heatmap } from "./heatmap.js";
-import { attentionLines } from "./lines.js";
+import { MOST_LINES, attentionLines } from "./lines.js";
 import { label, shades } from "./marks.js";
 import { peak, range } from "./numbers.js";
 import { attentionKinds, route } from "./route.js";
@@ -57,6 +57,10 @@ export function overview() {
     state.view = 0;
     goTo(route.findIndex(({ block }) => block.tint === "attention" && isHere(block)));
   };
+  const lines =
+    weights.columns.length > MOST_LINES
+      ? `The ${MOST_LINES} keys that ${quoted(place.word)} reads most`
+      : "What each token reads in this head";
   const head = `${attentionTitle(place)}, layer ${place.layer}, head ${place.head}`;
   return html(
     "main",
@@ -76,8 +80,8 @@ export function overview() {
       html(
         "div",
         {},
-        figure("What each token reads in this head", attentionLines(weights)),
-        button("follow", "Follow this head's numbers", follow, { class: "plain" }),
+        figure(lines, attentionLines(weights)),
+        button("follow", "Follow this head’s numbers", follow, { class: "plain" }),
       ),
     ),
   );
@@ -91,8 +95,8 @@ export const alignmentView = () =>
     html(
       "p",
       { class: "prose" },
-      "Each row is a token of the output, and shows where the decoder looked as it wrote that token. ",
-      "Nobody taught the model to align words: this is read from its attention to the source, so take it as a good guess.",
+      "Each row is a token of the output, and shows which tokens of the source it most likely stands for. ",
+      "Nobody taught the model to align words: this is a blend of its heads’ attention to the source, so take it as a good guess.",
     ),
     figure(
       "Alignment",

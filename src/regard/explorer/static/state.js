@@ -10,6 +10,7 @@ export const stacks = ["encoder", "decoder"].filter((name) => config[name]);
 function start(stack) {
   const text = (stack === stacks[0] ? facts.text : (facts.output ?? "")).toLowerCase();
   const lengths = facts[stack].labels.map((label) => (text.includes(label.toLowerCase()) ? label.length : 0));
+  if (lengths.length > 1) lengths[0] = -1; // in a decoder, it has nothing to look at
   return { token: lengths.indexOf(Math.max(...lengths)), layer: 0, head: 0 };
 }
 

@@ -29,6 +29,7 @@ function inHead(place) {
   const column = (title, values, part) => ({
     title,
     values,
+    decimals: 2,
     source: part && sourceOf(`${name}.${part}`, place.head, place.token),
   });
   const table = (title, ...columns) =>
@@ -52,7 +53,7 @@ function projections(place) {
     formula: [`q = ${affine("x", "Q")}`, `k = ${affine(from, "K")}`, `v = ${affine(from, "V")}`],
     text: [
       cross
-        ? `The query comes from ${word} in the decoder, but the keys and values come from the encoder's output, m.`
+        ? `The query comes from ${word} in the decoder, but the keys and values come from the encoder’s output, m.`
         : `Three learned matrices turn the ${config.d_model} numbers of ${word} into three vectors of ${place.d_k}, and each head has its own three.`,
       "A query is what a token looks for, a key is what it can be found by, and a value is what it hands over.",
     ],
@@ -91,7 +92,7 @@ function scaling(place) {
   const [divides, root] = [config.scale_scores, Number(Math.sqrt(place.d_k).toFixed(2))];
   const division = divides
     ? `A sum of ${place.d_k} products can be large, so each score is divided by √${place.d_k}, which is ${root}.`
-    : `The paper divides by √${place.d_k} here, but this model doesn't: its weights have learned the scale.`;
+    : `The paper divides by √${place.d_k} here, but this model doesn’t: its weights have learned the scale.`;
   const rest = bias
     ? "It then adds a learned bias for the distance from query to key, which tells this head about word order."
     : divides
@@ -105,7 +106,7 @@ function scaling(place) {
   ];
   return {
     title: divides
-      ? `Divide by the root of the key's size${bias ? ", and add a bias" : ""}`
+      ? `Divide by the root of the key’s size${bias ? ", and add a bias" : ""}`
       : `No division${bias ? ", but a bias for distance" : ""}`,
     formula: [`s_{j} = q · k_{j}${divides ? " / √d_{k}" : ""}${bias ? " + bias(j − i)" : ""}`],
     text: [division, rest],
@@ -120,7 +121,7 @@ function masking(place) {
   const text = isCausal(place)
     ? `A decoder writes from left to right, so ${word} may not look at what comes after it${hides ? ", nor at what this run hides" : ""}.`
     : hides
-      ? "This run hides some of the text's tokens from all others."
+      ? "This run hides some of the text’s tokens from all others."
       : `The whole text is known from the start, so ${word} may look at all of it.`;
   return {
     title: reasons.length ? "The mask" : "Nothing to mask",
@@ -181,10 +182,10 @@ function weightedSum(place) {
     title: "The weighted sum",
     formula: [isMuted(place) ? "head = 0" : "head = Σ_{j} a_{j} v_{j}"],
     text: [
-      "Each token's value is multiplied by its weight, and the results are added up.",
+      "Each token’s value is multiplied by its weight, and the results are added up.",
       isMuted(place)
         ? "This head is muted, so zeros go on in place of the sum."
-        : `This is the only way in which other tokens reach ${word}.`,
+        : `Such sums are the only way in which other tokens reach ${word}.`,
     ],
     figures: [
       vectorFigure(
@@ -211,7 +212,7 @@ function concatenation(place) {
       `One more matrix mixes them into the ${config.d_model} numbers that attention adds to ${quoted(place.word)}.`,
     ],
     figures: [
-      vectorFigure("Every head's result", [...heads.map((row) => ({ ...row, limit })), output], dimensionLens()),
+      vectorFigure("Every head’s result", [...heads.map((row) => ({ ...row, limit })), output], dimensionLens()),
     ],
   };
 }

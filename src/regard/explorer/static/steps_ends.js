@@ -22,9 +22,10 @@ const tokenCards =
         "g",
         { transform: `translate(${x - width - 8} ${y})`, class: "pointer", onclick: () => pick({ token: index }) },
         svg("rect", { width, height: 82, rx: 7, class: index === token ? "card chosen" : "card" }),
-        label(clipped(text, 160), width / 2, 22, "middle large"),
-        label(clipped(pieces[index], 160), width / 2, 46, "middle small quiet"),
-        label(ids[index], width / 2, 65, "middle small strong"),
+        label(clipped(text, 160), width / 2, 26, "middle large"),
+        label(clipped(pieces[index], 160), width / 2, 49, "middle small quiet"),
+        label(ids[index], width / 2, 67, "middle small strong"),
+        label(index, 6, 10, "tiny faint"),
       );
     };
     const parts = labels.slice(0, count).map(card);
@@ -62,7 +63,7 @@ export function tokenising(place) {
     ],
     figures: [
       figure(
-        "Each token, its entry in the vocabulary, and its number",
+        "Each token’s place, its entry in the vocabulary, and its number",
         tokenCards(place, writes ? token + 1 : undefined),
       ),
     ],
@@ -75,8 +76,8 @@ export function embedding(place) {
   const order = !facts.positions
     ? "This run leaves out positions, so nothing in the vector says where the token stands."
     : !positions
-      ? "This model adds no position to it: word order comes in later, as a bias on attention's scores."
-      : `Attention is blind to order, so ${sinusoidal ? "a fixed pattern of sines and cosines" : "a learned vector"} for position ${token} is added${positions.segments ? ", along with one that all of a single text shares" : ""}.`;
+      ? "This model adds no position to it: word order comes in later, as a bias on attention’s scores."
+      : `Attention is blind to order, so ${sinusoidal ? "a fixed pattern of sines and cosines" : "a learned vector"} for position ${token} is added${positions.segments ? ", along with the one for segment 0" : ""}.`;
   const rows = [
     traced(`embedding of ${quoted(word)}`, `${stack}.embedding`, token),
     positions && traced(`+ position ${token}${positions.segments ? " and segment" : ""}`, `${stack}.positions`, token),
@@ -91,13 +92,13 @@ export function embedding(place) {
       sinusoidal && facts.positions && `P[i] = all sin(${angle}), then all cosines`,
     ],
     text: [
-      `The token's number picks a row of ${d_model} learned numbers, the same in every sentence${scaled ? `, which is multiplied by √${d_model}` : ""}.`,
+      `The token’s number picks a row of ${d_model} learned numbers, the same in every sentence${scaled ? `, which is multiplied by √${d_model}` : ""}.`,
       order,
     ],
     figures: [
       vectorFigure("The vector that goes in", rows, dimensionLens()),
       figure(
-        `Every token's ${positions ? "position vector" : "embedding"}`,
+        `Every token’s ${positions ? "position vector" : "embedding"}`,
         strips(`${stack}.${positions ? "positions" : "embedding"}`, place),
       ),
     ],
@@ -105,7 +106,7 @@ export function embedding(place) {
 }
 
 export const stackOutput = (place) => ({
-  title: "The encoder's output",
+  title: "The encoder’s output",
   formula: ["m_{i} = x_{i} after the last layer"],
   text: [
     `After ${counted(place.layers, "layer")}, the vector of ${quoted(place.word)} stands for this token in this sentence.`,
@@ -119,7 +120,7 @@ export const stackOutput = (place) => ({
       [traced("embedding", "encoder.embedding", place.token), traced("output", "encoder.output", place.token)],
       dimensionLens(),
     ),
-    figure("Every token's output", strips("encoder.output", place)),
+    figure("Every token’s output", strips("encoder.output", place)),
   ],
 });
 
@@ -134,7 +135,7 @@ export const wordHead = ({ token }) => ({
     vectorFigure(
       "Through the head",
       [
-        traced("encoder's output", "encoder.output", token),
+        traced("encoder’s output", "encoder.output", token),
         traced("after the matrix", "encoder.head.hidden", token),
         traced(`after ${activationName}`, "encoder.head.activated", token),
         { ...traced("normalised", "encoder.head.norm", token), result: true },

@@ -42,7 +42,7 @@ const sublayerName = ({ kind }) => (kind === "feed_forward" ? "FeedForward" : "A
 const residualRows = ({ stack, layer, kind, token, residual }) => [
   traced("x, from before", residual, token),
   traced(
-    `+ ${kind === "feed_forward" ? "feed-forward" : "attention"}'s output`,
+    `+ ${kind === "feed_forward" ? "feed-forward" : "attention"}’s output`,
     `${stack}.${layer}.${kind}.output`,
     token,
   ),
@@ -68,7 +68,7 @@ export const addAlone = (place) => ({
   formula: [`x ← x + ${sublayerName(place)}(${normName}(x))`],
   text: [
     residualText(place),
-    "Unlike the paper's, this model leaves the sum as it is, so its numbers may grow from layer to layer.",
+    "Unlike the paper’s, this model leaves the sum as it is, so its numbers may grow from layer to layer.",
   ],
   figures: [vectorFigure("The residual connection", residualRows(place), dimensionLens())],
 });

@@ -1,7 +1,7 @@
 // Vectors one above the other, like a written sum: a few dimensions as numbers, beside a strip of all that are kept.
 import { button, html, svg } from "./dom.js";
 import { figure } from "./figure.js";
-import { clipped, label, numeral, rule, shades, widest } from "./marks.js";
+import { clipped, label, numeral, pointedAt, rule, shades, widest } from "./marks.js";
 import { decimalsFor, peak, range } from "./numbers.js";
 
 const CELL = 62;
@@ -53,7 +53,7 @@ export function vectorFigure(title, listed, lens) {
       ];
     };
     const step = strip.width / length;
-    const onclick = ({ offsetX }) => lens.move(Math.max(0, Math.round((offsetX - strip.x) / step - count / 2)));
+    const onclick = (event) => lens.move(Math.max(0, Math.round((pointedAt(event).x - strip.x) / step - count / 2)));
     const parts = [
       range(count).map((place) => label(from + place, left + (place + 1) * CELL - 8, 12, "end small faint")),
       rows.map(line),
