@@ -1,40 +1,30 @@
-"""Translates one sentence, and goes on until nothing is lost from it."""
+"""Translates one sentence, in as many rounds as it takes to lose nothing from it."""
 
-import os
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
-from math import exp
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import islice
 from typing import NamedTuple
-
-import numpy as np
 
 from regard.checkpoints import Checkpoint, Task
 from regard.decoding.rounds import Work, together
 from regard.decoding.state import Hypothesis, Request
 from regard.text import guard
-from regard.text.alignment import Alignment, moved, spans_of, token_spans, words_and_symbols
+from regard.text.drafts import Draft, Rendering, untranslated
 from regard.text.keeping import apart
 from regard.text.limits import generous_limit
-from regard.text.markup import Placer, Places, needs_alignment
-from regard.text.prose import Span
+from regard.text.markup import needs_alignment
+from regard.text.prose import LINE_ENDS
 from regard.text.sentences import Stretch
 from regard.text.spelling import Spelling
-from regard.text.standins import Edit, StandIns, edited
+from regard.text.standins import StandIns
 
 LONGEST_SENTENCE = 128  # tokens; models see few longer ones in training, and drop parts of them
 LONGEST_PART = 40  # of one that had to be split: in run-on text, they start to skip clauses much sooner
+WORDS_BEFORE_TERM = 2  # that may have to agree with it, as an article does
+CLEARLY_BETTER = 5  # in log-probability. With less, writing on from a term does as much harm as good
 
-_LAYOUT = re.compile(r"\s*[\n\r\t\v\f\x1c-\x1e\x85\u2028\u2029]\s*")
-
-
-@dataclass(frozen=True, slots=True)
-class Rendering:
-    text: str
-    confidence: float
-    tokens: int
-    links: tuple[tuple[Span, Span], ...] = ()
-    places: Places = field(default_factory=dict)
+_LAYOUT = re.compile(f"[{LINE_ENDS}]+")
 
 
 class Piece(NamedTuple):
@@ -42,12 +32,6 @@ class Piece(NamedTuple):
 
     stretch: Stretch
     renderings: list[Rendering]  # best first
-
-
-class Draft(NamedTuple):
-    hypothesis: Hypothesis
-    text: str
-    edits: list[Edit]
 
 
 class Translator:
@@ -67,32 +51,39 @@ class Translator:
 
     def translate(self, stretch: Stretch, longest: int = LONGEST_SENTENCE, guarded: bool = True) -> Work[list[Piece]]:
         standins, source = self._read(stretch)
+        aligned = self._align or needs_alignment(stretch.marks, stretch.start, stretch.end)
         length = len(source) - self._framing
         if length > min(longest, self._positions // 3) and (halves := stretch.halves()):
             return (yield from self._each(halves, LONGEST_PART, guarded))
-        if not standins.has_words:
-            return [Piece(stretch, [self._copied(stretch, standins)])]
+        if not standins.leave_words():
+            return [Piece(stretch, [untranslated(stretch, standins, 1.0, aligned)])]
 
-        marked = needs_alignment(stretch.marks, stretch.start, stretch.end)
-        request = self.request(source, watched=bool(standins.fixed) or marked or self._align)
-        drafts = yield from self._drafts(request, standins)
+        request = self.request(source, watched=aligned or bool(standins.fixed))
+        (found,) = yield [request]
+        drafts = self._best(standins, source, guard.sound(request, found))
         if not drafts:
-            wary = replace(self._settings, no_repeat_ngram=guard.RUN - 1, min_new_tokens=max(length // 2, 1))
-            drafts = yield from self._drafts(replace(request, settings=wary), standins, lenient=True)
+            (found,) = yield [guard.wary(request, length)]
+            drafts = self._best(standins, source, found)
         if not drafts:
-            return [Piece(stretch, [replace(self._copied(stretch, standins), confidence=0.0)])]
+            return [Piece(stretch, [untranslated(stretch, standins, 0.0, aligned)])]
 
-        written = len(drafts[0].hypothesis.tokens)
+        written = len(tokens := drafts[0].hypothesis.tokens)
+        if written > length and tokens == source[-written:]:  # a copy, which tokenizing mustn't have changed
+            return [
+                Piece(
+                    stretch, [untranslated(stretch, standins, drafts[0].confidence, aligned)._replace(tokens=written)]
+                )
+            ]
         if guarded and guard.is_short(length, written) and (halves := stretch.halves()):
             pieces = yield from self._each(halves, longest, guarded=False)
-            if sum(piece.renderings[0].tokens - 1 for piece in pieces) > 1.5 * written:
+            if guard.says_more(sum(piece.renderings[0].tokens - 1 for piece in pieces), written):
                 return pieces
 
-        if standins.fixed:
-            drafts = yield from self._with_all_fixed(request, standins, drafts)
+        if not standins.are_right(drafts[0].edits):
+            drafts = [(yield from self._mended(drafts[0]))]
             if overtaker := standins.out_of_order(drafts[0].edits):
                 return (yield from self._each(stretch.cut(stretch.start + overtaker.start), longest, guarded))
-        return [Piece(stretch, [self._rendering(stretch, standins, source, each, marked) for each in drafts])]
+        return [Piece(stretch, [draft.rendering(stretch, self.task, aligned) for draft in drafts])]
 
     def _each(self, stretches: Iterable[Stretch], longest: int, guarded: bool) -> Work[list[Piece]]:
         parts = yield from together(self.translate(stretch, longest, guarded) for stretch in stretches)
@@ -101,96 +92,51 @@ class Translator:
     def _read(self, stretch: Stretch) -> tuple[StandIns, list[int]]:
         text, fixed = stretch.text, stretch.fixed
         standins = StandIns(text, fixed, self._spelling)
-        source = self.task.encode([standins.shown])[0]
-        if not self._spelling.is_whole(source):
-            standins = StandIns(text, apart([*fixed, *self._spelling.unspellable(text, fixed)]), self._spelling)
-            source = self.task.encode([self._spelling.readable(standins.shown)])[0]
-        return standins, source
+        source = self._spelling.encode(standins.shown)
+        if self._spelling.is_whole(source):
+            return standins, source
+        standins = StandIns(text, apart([*fixed, *self._spelling.unspellable(text, fixed)]), self._spelling)
+        return standins, self._spelling.encode(self._spelling.readable(standins.shown))
 
-    def _drafts(self, request: Request, standins: StandIns, lenient: bool = False) -> Work[list[Draft]]:
-        """The best hypotheses that say something and, unless `lenient`, don't loop."""
-        (hypotheses,) = yield [request]
-        drafts = []
-        for hypothesis in hypotheses:
-            if lenient or not (
-                len(hypothesis.tokens) == request.limit or guard.loops(request.source, hypothesis.tokens)
-            ):
+    def _best(self, standins: StandIns, source: list[int], hypotheses: Iterable[Hypothesis]) -> list[Draft]:
+        """Those that have every stand-in right or, if none has, the first that says anything."""
+
+        def drafts() -> Iterator[Draft]:
+            for hypothesis in hypotheses:
                 text = _LAYOUT.sub(" ", self._tokenizer.decode(hypothesis.tokens)).strip()
                 if any(map(str.isalnum, text)):
-                    drafts.append(Draft(hypothesis, text, standins.found_in(text) if standins.fixed else []))
-            if len(drafts) == self._renderings and not standins.fixed:
-                break
-        return drafts
+                    yield Draft(standins, source, hypothesis, text, standins.found_in(text))
 
-    def _with_all_fixed(self, request: Request, standins: StandIns, drafts: list[Draft]) -> Work[list[Draft]]:
-        """If no draft has each stand-in once, the best is mended where its attention says, and finished anew."""
+        if not standins.fixed:
+            return list(islice(drafts(), self._renderings))
+        found = list(drafts())
+        return [draft for draft in found if standins.are_right(draft.edits)][: self._renderings] or found[:1]
 
-        def flawless(drafts: Sequence[Draft]) -> list[Draft]:
-            good = [each for each in drafts if standins.are_all_once(each.edits)]
-            return [each for each in good if not standins.out_of_order(each.edits)][: self._renderings]
+    def _mended(self, draft: Draft) -> Work[Draft]:
+        """Puts what is missing where the model's attention says. The model is then shown the terms' translations,
+        is held to the mended text up to there, and writes on. That is taken if it is clearly better.
+        """
+        standins = draft.standins
+        patched = replace(draft, edits=standins.completed(draft.text, draft.edits, draft.alignment(self.task)))
+        text, _, spans = standins.applied(draft.text, patched.edits, standins.expected)
+        if not (new := [span for span, edit in zip(spans, patched.edits, strict=True) if edit not in draft.edits]):
+            return patched
 
-        if good := flawless(drafts if not os.environ.get("TOP") else drafts[:1]):
-            return good
-        STATS["mended"] += 1
-        best = drafts[0]
-        edits = standins.completed(best.text, best.edits, self._tokens_aligned(standins, request.source, best))
-        if mended := [
-            place for place, edit in enumerate(edits) if edit not in best.edits and not os.environ.get("NOFORCE")
-        ]:
-            text, _, spans = standins.applied(best.text, edits, standins.expected.__getitem__)
-            opening = self.task.encode_target([text[: spans[mended[-1]][1]]])[0]
-            forced = opening[: len(opening) - len(self.task.target_side.after)]
-            if len(forced) < request.limit and self._tokenizer.unknown not in forced:
-                again = yield from self._drafts(replace(request, forced=forced), standins)
-                if good := flawless(again):
-                    STATS["forced"] += 1
-                    return good
-        return [best._replace(edits=edits)]
+        translated = StandIns(standins.text, standins.fixed, self._spelling, terms_translated=True)
+        if translated.shown == standins.shown:
+            opening = text[: new[-1][1]]
+        else:
+            opening = " ".join(text[: new[0][0]].split(" ")[: -1 - WORDS_BEFORE_TERM])
+        request = self.request(self._spelling.encode(self._spelling.readable(translated.shown)), watched=True)
+        whole, forced = self.task.encode_target([text, opening])
+        if max(len(whole), len(request.source)) >= request.limit or self._tokenizer.unknown in whole:
+            return patched
 
-    def _tokens_aligned(self, standins: StandIns, source: list[int], draft: Draft) -> Alignment:
-        prefix, (hypothesis, text, _) = self.task.prefix, draft
-        assert hypothesis.attention is not None
-        shown = token_spans(self.task.source_side.vocabulary.decode, source, prefix + standins.shown) - len(prefix)
-        original = moved(np.maximum(shown, 0), standins.shown_spans, standins.spans)
-        return Alignment.of_tokens(
-            original, token_spans(self._tokenizer.decode, hypothesis.tokens, text), hypothesis.attention
-        )
-
-    def _rendering(
-        self, stretch: Stretch, standins: StandIns, source: list[int], draft: Draft, marked: bool
-    ) -> Rendering:
-        tokens = len(draft.hypothesis.tokens)
-        confidence = min(exp(draft.hypothesis.log_probability / tokens), 1.0)
-        text, old, new = standins.applied(draft.text, draft.edits, lambda item: standins.fixed[item].written)
-        rendering = Rendering(text, confidence, tokens)
-        if not (marked or self._align):
-            return rendering
-        alignment = self._tokens_aligned(standins, source, draft)
-        spans = {edit.item: span for edit, span in zip(draft.edits, new, strict=True) if edit.item is not None}
-        return self._aligned(
-            rendering, stretch, standins, replace(alignment, target=moved(alignment.target, old, new)), spans
-        )
-
-    def _copied(self, stretch: Stretch, standins: StandIns) -> Rendering:
-        text, spans = edited(stretch.text, zip(standins.spans, (each.written for each in standins.fixed), strict=True))
-        words = spans_of(words_and_symbols(stretch.text, standins.spans))
-        alignment = Alignment(words, moved(words, standins.spans, spans), np.eye(len(words), dtype=np.float32))
-        return self._aligned(Rendering(text, 1.0, len(words)), stretch, standins, alignment, dict(enumerate(spans)))
-
-    def _aligned(
-        self, rendering: Rendering, stretch: Stretch, standins: StandIns, tokens: Alignment, spans: dict[int, Span]
-    ) -> Rendering:
-        source, target = (
-            words_and_symbols(stretch.text, standins.spans),
-            words_and_symbols(rendering.text, list(spans.values())),
-        )
-        alignment = tokens.of_words(source, target, [(standins.spans[item], span) for item, span in spans.items()])
-        fixed = {standins.spans[item][0]: span for item, span in spans.items()}
-        places = Placer(alignment, (stretch.start, stretch.end), fixed, len(rendering.text)).places(stretch.marks)
-        links = tuple((source[original], target[translation]) for original, translation in alignment.links())
-        return replace(rendering, links=links, places=places)
-
-
-import collections
-
-STATS = collections.Counter()
+        forced = forced[: len(forced) - len(self.task.target_side.after)] if opening else list(request.forced)
+        scoring = Request(request.source, replace(self._settings, beam=1), len(whole), whole)
+        found, (scored,) = yield [replace(request, forced=forced), scoring]
+        for again in self._best(translated, request.source, guard.sound(request, found))[:1]:
+            as_likely = scored.log_probability * len(again.hypothesis.tokens) / len(whole)
+            if translated.are_right(again.edits) and again.hypothesis.log_probability > as_likely + CLEARLY_BETTER:
+                return again
+        return patched
