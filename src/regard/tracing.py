@@ -47,8 +47,8 @@ class Trace(Mapping[str, Floats]):
         if self[name].shape != other[name].shape:
             raise UsageError(f"{name} has another shape in each trace. Compare runs on the same text and target.")
         ours, theirs = (np.nan_to_num(run[name], neginf=0) for run in (self, other))
-        distances: Floats = np.linalg.norm(ours - theirs, axis=-1)
-        return distances / np.maximum(np.linalg.norm(theirs, axis=-1), np.float32(1e-12))
+        shares: Floats = np.linalg.norm(ours - theirs, axis=-1) / np.maximum(np.linalg.norm(theirs, axis=-1), 1e-12)
+        return shares
 
     def __getitem__(self, name: str) -> Floats:
         if name not in self.arrays:
