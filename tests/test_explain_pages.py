@@ -149,8 +149,11 @@ def test_the_keyboard_alone_will_do(zoo, show):
     )
 
     def tab_to(selector):
-        while not tab.locator(f"{selector}:focus").count():
+        for _ in range(60):
             tab.keyboard.press("Tab")
+            if tab.locator(f"{selector}:focus").count():
+                return
+        pytest.fail(f"Tab never reaches {selector}")
 
     tab_to("[name=token]")
     token = int(tab.get_attribute(":focus", "id").removeprefix("token-"))
