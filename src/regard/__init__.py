@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from regard.api import Model, load
     from regard.backends.reference import Attention, attention
     from regard.evaluation import Evaluation, evaluate
+    from regard.explorer import Page, lesson
     from regard.positions import sinusoids
     from regard.text.generator import Generation
     from regard.text.translation import Sentence, Translation
@@ -33,6 +34,7 @@ __all__ = [
     "LanguageError",
     "Model",
     "Neighbour",
+    "Page",
     "Sentence",
     "Trace",
     "Training",
@@ -42,6 +44,7 @@ __all__ = [
     "WordVectors",
     "attention",
     "evaluate",
+    "lesson",
     "load",
     "load_words",
     "sinusoids",
@@ -57,6 +60,7 @@ _HOMES = {  # imported on first use, so that `import regard` and `regard --help`
     "Generation": "text.generator",
     "Model": "api",
     "Neighbour": "vectors.static.space",
+    "Page": "explorer",
     "Sentence": "text.translation",
     "Trace": "tracing",
     "Training": "training.api",
@@ -65,6 +69,7 @@ _HOMES = {  # imported on first use, so that `import regard` and `regard --help`
     "WordVectors": "vectors.static.space",
     "attention": "backends.reference",
     "evaluate": "evaluation",
+    "lesson": "explorer",
     "load": "api",
     "load_words": "vectors.static.loading",
     "sinusoids": "positions",

@@ -10,7 +10,7 @@ from typing import Any, Literal, TypeVar, Unpack, get_args, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from regard import arguments, tracing
+from regard import arguments, explorer, tracing
 from regard.arguments import How, InDetail, Options
 from regard.backends.cpu import targets
 from regard.backends.cpu.backend import CpuBackend
@@ -207,32 +207,60 @@ class Model:
         return self._vectors.fill(arguments.texts([text])[0], top)
 
     def trace(
-        self, text: str, to: str | None = None, target: str | None = None, *, source: str | None = None
+        self,
+        text: str,
+        to: str | None = None,
+        target: str | None = None,
+        *,
+        source: str | None = None,
+        **changes: Unpack[tracing.Changes],
     ) -> tracing.Trace:
         """Every intermediate of one run, in float32. Without a `target`, the decoder reads the model's own output.
 
         A model with only an encoder or only a decoder reads the text alone.
         """
+        source_ids, target_ids, _ = self._sides(text, to, target, source, tracing.MAX_TOKENS)
+        return tracing.trace(self.checkpoint, source_ids, target_ids, **changes)
+
+    def explain(
+        self,
+        text: str,
+        to: str | None = None,
+        target: str | None = None,
+        *,
+        source: str | None = None,
+        **changes: Unpack[tracing.Changes],
+    ) -> explorer.Page:
+        """The run that `trace` makes, as a page to save or to show in a notebook."""
+        sides = self._sides(text, to, target, source, explorer.MAX_TOKENS)
+        return explorer.walk(self.checkpoint, text, *sides, given=target is not None, **changes)
+
+    def explain_word(self, word: str, first: str, second: str) -> explorer.Page:
+        """A page on how one word's vector parts, layer by layer, in two sentences."""
+        return explorer.meanings(self.checkpoint, *arguments.texts([word, first, second]))
+
+    def _sides(
+        self, text: str, to: str | None, target: str | None, source: str | None, most: int
+    ) -> tuple[list[int], list[int], list[int]]:
+        """The ids that the encoder reads, that the decoder reads, and that follow each of the decoder's."""
         task = self._task_if_any(source, to)
         coder = task or self.checkpoint.tokenizer
-        source_ids = encode_checked(self.checkpoint, coder.encode, arguments.texts([text]), tracing.MAX_TOKENS)[0]
+        source_ids = encode_checked(self.checkpoint, coder.encode, arguments.texts([text]), most)[0]
         if target is not None:
             self.checkpoint.with_both_stacks("read a target beside the text")
         if not self.checkpoint.config.decoder:
-            return tracing.trace(self.checkpoint, source_ids, [])
+            return source_ids, [], []
         start = self.checkpoint.settings.start
         if not self.checkpoint.config.encoder:
-            return tracing.trace(self.checkpoint, [], source_ids or [start])
+            return [], source_ids or [start], source_ids[1:]
         if target is None:
             search: Options = {"beam": self.checkpoint.settings.beam}  # and never a sample
             request = (self._translator(source, to) if task else self._generator(search)).request(source_ids)
-            job = self._scheduler.submit([replace(request, limit=min(request.limit, tracing.MAX_TOKENS))])
+            job = self._scheduler.submit([replace(request, limit=min(request.limit, most))])
             output = Pending(job, lambda answers: answers[0][0].tokens).result()
         else:
-            output = encode_checked(
-                self.checkpoint, coder.encode_target, arguments.texts([target]), tracing.MAX_TOKENS
-            )[0]
-        return tracing.trace(self.checkpoint, source_ids, [start, *output[:-1]])
+            output = encode_checked(self.checkpoint, coder.encode_target, arguments.texts([target]), most)[0]
+        return source_ids, [start, *output[:-1]], output
 
     def _task_if_any(self, source: str | None, to: str | None) -> Task | None:
         source, to = arguments.languages(source or self._source, to or self._to)

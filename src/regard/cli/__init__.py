@@ -11,6 +11,7 @@ import regard
 from regard.cli import words
 from regard.cli.embed import embed
 from regard.cli.evaluate import evaluate
+from regard.cli.explain import explain
 from regard.cli.fill import fill
 from regard.cli.generate import generate
 from regard.cli.similar import similar
@@ -25,6 +26,7 @@ app.command()(evaluate)
 app.command()(embed)
 app.command()(similar)
 app.command()(fill)
+app.command()(explain)
 app.add_typer(words.words)
 
 
