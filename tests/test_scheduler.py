@@ -6,8 +6,9 @@ import random
 import threading
 import time
 import weakref
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from itertools import count, islice
 
 import pytest
@@ -19,6 +20,7 @@ from regard.backends.cpu.runner import CpuRunner
 from regard.cores import quotas
 from regard.decoding import scheduler
 from regard.decoding.batch import ROWS
+from regard.decoding.scope import Scope
 from regard.decoding.state import Request
 
 T5 = "google-t5/t5-small"
@@ -65,6 +67,20 @@ def test_a_short_job_overtakes_the_long_one_of_another_thread(zoo):
     both_wait.set()
     assert ahead.result(60) <= 2 * ROWS
     assert long.result(60) == short.result() * 20 * ROWS
+
+
+def test_cancelling_a_scope_stops_its_work_and_refuses_more(zoo):
+    model = load_on(zoo("t5"), INT8_TARGETS[0], 1)
+    work, scope, steps = scheduler.Scheduler(model.backend, 1), Scope(), count()
+    request = Request([5, 6, 7], replace(model.checkpoint.settings, beam=1, min_new_tokens=50), limit=50)
+    doomed = replace(request, listener=lambda _: (next(steps), scope.cancel()))
+    with pytest.raises(CancelledError):
+        scope.run(lambda: work.submit([doomed] * 20 * ROWS).result(60))
+    assert len(work.submit([request]).result(60)) == 1
+    assert next(steps) < 20 * ROWS
+    for call in (model.generate, model.embed):
+        with pytest.raises(CancelledError):
+            scope.run(partial(call, "Too late."))
 
 
 def test_long_sequences_agree_with_the_reference(zoo):

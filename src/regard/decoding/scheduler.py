@@ -13,6 +13,7 @@ from functools import partial
 from typing import NamedTuple
 
 from regard.decoding.batch import MAX_BEAM, ROWS, Batch
+from regard.decoding.scope import Scope
 from regard.decoding.state import Hypothesis, Request
 from regard.decoding.turns import Turns
 from regard.errors import Error, UsageError
@@ -88,6 +89,7 @@ class Scheduler:
                 threading.Thread(target=self._work, name="regard", daemon=True).start()
                 self._workers += 1
             self._changed.notify_all()
+        Scope.enlist([job])
         return job
 
     def _note_end(self, job: Future[list[list[Hypothesis]]]) -> None:

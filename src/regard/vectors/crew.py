@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 
 from regard.backends.encoding import Encoder
 from regard.decoding.scheduler import IDLE_SECONDS
+from regard.decoding.scope import Scope
 from regard.decoding.stream import POLL_SECONDS
 from regard.decoding.turns import Turns
 
@@ -55,9 +56,12 @@ class Crew:
                 for encoder in self._free_seats:
                     encoder.dismiss()
             self._wake(self.threads)
-        return [future for _, future in entries]
+        futures = [future for _, future in entries]
+        Scope.enlist(futures)
+        return futures
 
     def run(self, task: Task[Result]) -> Result:
+        Scope.enlist()
         with self._lock():
             encoder = None if self._free_seats or self._waiting else self._take_encoder()
         if encoder is None:
