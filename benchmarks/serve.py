@@ -146,7 +146,12 @@ async def soak(data: Path, total: int = 100_000) -> None:
     """A line that holds only a number is left as it is, which ties each translation to its request."""
     folder, rng, tally = checkpoint_folder("tiny", data), random.Random(0), Counter()
     model, texts = regard.load(folder), [" ".join(line.split()[:2]) for line in read_lines(data, "en")]
-    translations, vectors = model.translate(texts, beam=1), regard.load(MINILM).embed(texts)
+    translations, vectors = model.translate(texts, beam=1), model.embed(texts)
+
+    def embedding_by_name(text: str | list[str]) -> Call:
+        path, fields = embedding(text)
+        return path, fields | {"model": folder.name}
+
     bad = [
         ("/translate", b'{"q": "\\ud800', 400),
         ("/translate", {"q": "Hello", "source": "en", "target": "ko"}, 400),
@@ -162,14 +167,14 @@ async def soak(data: Path, total: int = 100_000) -> None:
             answer = await server.call(*translating(f"{texts[index]}\n{number}"))
             return kind, json.loads(answer.body) == {"translatedText": f"{translations[index]}\n{number}"}
         if kind == "embed":
-            answer = await server.call(*embedding(texts[index]))
+            answer = await server.call(*embedding_by_name(texts[index]))
             return kind, base64.b64decode(json.loads(answer.body)["data"][0]["embedding"]) == vectors[index].tobytes()
         if kind == "detect":
             return kind, (await server.call("/detect", {"q": texts[index]})).status == 200
         if kind == "bad":
             *call, status = rng.choice([*bad, (f"/{number}", {}, 404)])
             return kind, (await server.call(*call)).status == status
-        _, writer = await server.send(*rng.choice([translating, embedding])(texts[index : index + 4]))
+        _, writer = await server.send(*rng.choice([translating, embedding_by_name])(texts[index : index + 4]))
         await asyncio.sleep(rng.random() / 50)
         writer.close()
         return kind, True
@@ -180,7 +185,7 @@ async def soak(data: Path, total: int = 100_000) -> None:
             if number % (total // 10) == 0:
                 print(f"{number:,}: {process.memory_info().rss / 1e6:.0f} MB", flush=True)
 
-    with Server.started(*SERVE, "-m", folder, "-m", MINILM, "--beam", 1, "--max-body", 20_000) as server:
+    with Server.started(*SERVE, "-m", folder, "--beam", 1, "--max-body", 20_000) as server:
         process, numbers = psutil.Process(server.pid), iter(range(1, total + 1))
         await asyncio.gather(*(caller() for _ in range(CALLERS)))
     print(f"{len(set(translations))} different translations of {len(set(texts))} texts")

@@ -9,6 +9,8 @@ from urllib.error import HTTPError
 import numpy as np
 import openai
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from libretranslatepy import LibreTranslateAPI
 from sentences import sentences
 from servers import GERMAN, HAUS, HOUSE, MINILM, T5, eventually, serving
@@ -174,6 +176,19 @@ def test_a_long_document_lets_others_pass_and_stops_when_its_caller_hangs_up(ser
         assert server.metric("regard_requests_under_way") == 1
     eventually(lambda: server.metric("regard_requests_under_way") == 0)
     assert server.metric("regard_requests_total", route=path, status="499") == 1
+
+
+@settings(max_examples=60, deadline=None, derandomize=True, database=None)
+@given(st.lists(st.text(max_size=4) | st.sampled_from(["<b>", "</b>", "<![", "&#0;", "&", " cat ", "\0"]), max_size=6))
+def test_any_text_gets_an_answer_or_a_reason(server, pieces):
+    """Schemathesis seldom guesses a pair of languages, so few of its texts reach a model."""
+    text = "".join(pieces)
+    for path, fields in [
+        ("/translate", {"format": "html", "source": "auto", "alternatives": 1}),
+        ("/page/translate", {}),
+        ("/v1/embeddings", {"input": text, "dimensions": 3}),
+    ]:
+        assert server.post(path, json=GERMAN | {"q": text} | fields).status_code in (200, 400)
 
 
 def test_schemathesis_finds_no_server_error(server, tmp_path):

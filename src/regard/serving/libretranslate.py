@@ -1,19 +1,20 @@
 """LibreTranslate's API."""
 
-import re
+from itertools import islice
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field
 
+from regard.arguments import How
 from regard.serving.desk import Desk
 from regard.serving.fields import FORM, Language, documented, read
 from regard.serving.pairs import AUTO, Pairs, name_of
+from regard.text.documents import passages
 
 MOST_TEXTS = 10_000
 MOST_ALTERNATIVES = 10
-
-_MARKUP = re.compile(r"<(script|style)\b.*?(?:</\1|\Z)|<[^<>]*>|&#?\w+;", re.DOTALL | re.IGNORECASE)
+SAMPLED_PASSAGES = 100  # of a page, to tell its language
 
 
 class Detect(BaseModel):
@@ -64,10 +65,8 @@ def router(desk: Desk, pairs: Pairs, beam: int | None) -> APIRouter:
     def translated(asked: Translate) -> Translated:
         texts, detected = asked.texts, None
         if asked.source.lower() == AUTO:
-            sample = "\n".join(texts)
-            route, guess = pairs.route_detected(
-                _MARKUP.sub(" ", sample) if asked.format == "html" else sample, asked.target
-            )
+            sample = (each for text in texts for each in islice(passages(text, asked.format), SAMPLED_PASSAGES))
+            route, guess = pairs.route_detected("\n".join(each.prose.text for each in sample), asked.target)
             detected = Detected(**guess._asdict())
         else:
             route = pairs.route(asked.source, asked.target)
@@ -75,7 +74,12 @@ def router(desk: Desk, pairs: Pairs, beam: int | None) -> APIRouter:
         others: list[list[str]] = [[] for _ in texts]
         wanted = max(0, min(asked.alternatives, MOST_ALTERNATIVES))
         if route:
-            texts = route.model.translate(texts, route.to, source=route.source, beam=beam)
+            how = How(source=route.source, beam=beam, format=asked.format)
+            if wanted:
+                found = route.model.translate_in_detail(texts, route.to, alternatives=wanted, align=False, **how)
+                texts, others = [each.text for each in found], [list(each.alternatives) for each in found]
+            else:
+                texts = route.model.translate(texts, route.to, **how)
             desk.count(route.model, asked.texts)
 
         if isinstance(asked.q, str):

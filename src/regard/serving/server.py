@@ -75,7 +75,7 @@ def _warm_up(models: Sequence[Model], pairs: Pairs, beam: int | None) -> None:
     """What is loaded on first use is loaded now, and what can't work fails now."""
     routes = {route.model: route for targets in pairs.routes.values() for route in targets.values()}
     for model, source, to in routes.values():
-        model.translate("Hello.", to, source=source, beam=beam)
+        model.translate("Hello.", to, source=source, beam=beam, format="html")
     for model in models:
         model.embed("Hello.")
     pairs.detect("Hello.")
