@@ -23,8 +23,9 @@ import regard
 from regard import cache
 from regard.checkpoints import open_checkpoint
 from regard.cores import usable_cores
-from regard.vectors.comparing import cosines, find_word, static_vectors
+from regard.vectors.comparing import cosines, find_word
 from regard.vectors.recipe import normalised
+from regard.vectors.static.table import static_vectors
 
 MINILM, BERT = "sentence-transformers/all-MiniLM-L6-v2", "google-bert/bert-base-uncased"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -216,7 +217,7 @@ def wic(arguments: argparse.Namespace) -> None:
         return np.mean((found >= threshold) == same)
 
     parts = {"train": scored("train", arguments.scale), "dev": scored("dev", 1)}
-    for part, (found, _) in parts.items():  # dev's own threshold is a ceiling, not a held-out result
+    for part, (found, _) in parts.items():  # dev's own threshold, which MirrorWiC's 68.5 has, isn't a held-out result
         best = max(found, key=partial(accuracy, part))
         print(
             f"WiC dev, at the best threshold on {len(found):,} {part} pairs ({best:.3f}): {accuracy('dev', best):.1%}"

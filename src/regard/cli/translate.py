@@ -51,6 +51,10 @@ def translate(
     """
     if alternatives and not json:
         raise regard.UsageError("Alternatives are written only with --json. Add it.")
+    if glossary and output and glossary.resolve() == output.resolve():
+        raise regard.UsageError(
+            "The output is the same file as the glossary, which would be lost. Name another with -o."
+        )
     show_notices(quiet)
     format, source = format or format_of(input), open_source(texts, input, encoding)
     how: How = {"beam": beam, "glossary": glossary, "format": format}

@@ -65,9 +65,9 @@ def _separator(file: File, sample: list[str]) -> str:
     best, *others = sorted(fits, key=fits.__getitem__, reverse=True)
     if not fits[best][0]:
         raise InputError(
-            f"{file} has no {'commas, semicolons or tabs' if others else 'tabs'} between sentences and translations. "
-            "Give two aligned files, or one TSV, CSV or TMX file, named .tsv, .csv or .tmx. "
-            "To train a BERT on plain text, add --masked."
+            f"{file} has no {'commas, semicolons or tabs' if others else 'tabs'} between texts and translations. "
+            "A table's name must end in .tsv or .csv. A corpus may also be two aligned files or a .tmx file or, "
+            "with --masked, plain text."
         )
     if others and fits[best] == fits[others[0]]:
         raise InputError(

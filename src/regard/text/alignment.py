@@ -1,7 +1,7 @@
 """Which words of a translation stand for which of its source, read from cross-attention."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from typing import Self
@@ -20,7 +20,7 @@ _SYMBOL = re.compile(r"\S")
 
 
 def token_alignment(weights: Floats) -> Floats:
-    """For each token that a step writes, a distribution over the source's. `weights` is [layers, heads, steps, keys]."""
+    """For the token that each step writes, a distribution over the source's. [layers, heads, steps, keys] in."""
     return _blended(early_and_late(weights.transpose(2, 0, 1, 3)))
 
 
@@ -30,7 +30,7 @@ def _blended(attention: Floats) -> Floats:
     """
     early, late = map(_balanced, attention.swapaxes(0, 1))
     shifted = np.concatenate([early[1:], late[-1:]])
-    return (2 * shifted + late) / 3 if (shifted * late).sum() > (early * late).sum() else late
+    return _shares(2 * shifted + late) if (shifted * late).sum() > (early * late).sum() else late
 
 
 def _balanced(weights: Floats) -> Floats:
@@ -55,13 +55,14 @@ class Alignment:
     @classmethod
     def of_tokens(cls, source: Spans, target: Spans, attention: Floats) -> Self:
         text = source[:, 0] < source[:, 1]  # not a prefix, a tag or an end token
+        text |= not text.any()
         return cls(source[text], target, _blended(attention[:, :, text]))
 
-    def of_words(self, source: Sequence[Span], target: Sequence[Span], known: Sequence[tuple[Span, Span]]) -> Self:
+    def of_words(self, source: Sequence[Span], target: Sequence[Span], known: Mapping[Span, Span]) -> Self:
         """`known` holds pairs of these words that are certain to stand for each other."""
         columns, rows = spans_of(source), spans_of(target)
         weights = _shares(_touching(rows, self.target)) @ self.weights @ _shares(_touching(self.source, columns))
-        for original, translation in known:
+        for original, translation in known.items():
             row, column = target.index(translation), source.index(original)
             weights[row], weights[:, column] = 0, 0
             weights[row, column] = 1
@@ -71,7 +72,8 @@ class Alignment:
         """For each target word, how much of it stands for this stretch of the source."""
         starts, ends = self.source.T
         inside = np.maximum(np.minimum(ends, end) - np.maximum(starts, start), 0) / (ends - starts)
-        return self.weights @ inside.astype(np.float32)
+        shares: Floats = self.weights @ inside.astype(np.float32)
+        return shares
 
     def links(self) -> list[tuple[int, int]]:
         """Pairs of a source word and a target word, of which one is the other's best and a fair match."""
@@ -99,7 +101,7 @@ def cut_scores(before: Floats) -> Floats:
     return np.concatenate([np.zeros(1, np.float32), np.cumsum(before - 0.5)])
 
 
-def words_and_symbols(text: str, whole: Sequence[Span]) -> list[Span]:
+def words_and_symbols(text: str, whole: Iterable[Span]) -> list[Span]:
     """All but the white space. A compound is cut at its hyphens, and none of the spans in `whole` is cut."""
     from regard.text.words import word_spans  # its pattern is slow to compile
 
@@ -127,7 +129,8 @@ def token_spans(decode: Callable[[Sequence[int]], str], tokens: Sequence[int], t
 def moved(offsets: Spans, old: Sequence[Span], new: Sequence[Span]) -> Spans:
     """The offsets in a text whose `old` stretches, which are in order, have become the `new` ones."""
     before, after = (np.array([0, *np.ravel(spans)], np.float64) for spans in (old, new))
-    return np.interp(offsets, before, after) + np.maximum(offsets - before[-1], 0)
+    found: Spans = np.interp(offsets, before, after) + np.maximum(offsets - before[-1], 0)
+    return found
 
 
 def spans_of(spans: Sequence[Span]) -> Spans:

@@ -3,14 +3,11 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from unicodedata import category
 
 from regard.errors import UsageError
-from regard.text.keeping import UNSPACED, Fixed, Sort
+from regard.text.keeping import Fixed, Sort, within_word
 
-_BEGINNING = re.compile(rf"[^\W{UNSPACED}]+|\S")
-_UNSPACED = re.compile(f"[{UNSPACED}]")
-_HANGUL = re.compile("[가-힣]{2}")
+_BEGINNING = re.compile(r"(?:(?=[\0-\u0dff])\w)+|\S")  # a word or, in scripts that may have no spaces, a character
 _AFTER_SENTENCE = re.compile(r"(?:^|[.!?…:。！？\t\n\r\"“„«])[^\w,;]*\Z")
 _ALIKE = str.maketrans("\xa0\u202f’‑", "  '-")
 
@@ -39,15 +36,10 @@ class Glossary:
 
     def _written(self, line: str, start: int, end: int) -> str | None:
         # A Korean word has a space before it, but its particles touch it.
-        if end > len(line) or _joined(line, start) or _joined(line, end) or (start and _HANGUL.match(line, start - 1)):
+        in_korean_word = start and all("가" <= each <= "힣" for each in line[start - 1 : start + 1])
+        if end > len(line) or within_word(line, start) or within_word(line, end) or in_korean_word:
             return None
         term = line[start:end]
         if term not in self._terms and _AFTER_SENTENCE.search(line, max(start - 12, 0), start):
             term = term[0].swapcase() + term[1:]
         return self._terms.get(term)
-
-
-def _joined(text: str, place: int) -> bool:
-    """Whether a place lies within a word, in a script that has spaces."""
-    around = text[place - 1 : place + 1] if place else ""
-    return len(around) == 2 and all(category(each)[0] in "LMN" for each in around) and not _UNSPACED.search(around)

@@ -1,20 +1,38 @@
 """Tells when a model has lost its way."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from regard.decoding.state import Hypothesis, Request
 
 RUN = 4  # tokens that seldom recur by chance
 SHORTEST_JUDGED = 8  # source tokens; fewer may well become a single word
 LEAST_RATIO = 0.4  # of target tokens to source tokens
 
 
-def loops(source: Sequence[int], target: Sequence[int]) -> bool:
-    """Whether the target repeats itself far more than its source does."""
-    allowed = 4 + len(target) // 6
-    return len(target) - len(set(target)) > allowed and _repeats(target) > allowed + 1.5 * _repeats(source)
+def sound(request: Request, hypotheses: Iterable[Hypothesis]) -> Iterator[Hypothesis]:
+    """Those that came to an end, and don't repeat themselves far more than their source does."""
+    for hypothesis in hypotheses:
+        tokens = hypothesis.tokens
+        allowed = 4 + len(tokens) // 6
+        loops = len(tokens) - len(set(tokens)) > allowed and _repeats(tokens) > allowed + 1.5 * _repeats(request.source)
+        if len(tokens) < request.limit and not loops:
+            yield hypothesis
+
+
+def wary(request: Request, length: int) -> Request:
+    """A search that can neither loop nor end at once, for a source of `length` tokens."""
+    least = max(length // 2, 1) + len(request.forced)
+    return replace(request, settings=replace(request.settings, no_repeat_ngram=RUN - 1, min_new_tokens=least))
 
 
 def is_short(source: int, target: int) -> bool:
     return source >= SHORTEST_JUDGED and target < LEAST_RATIO * source
+
+
+def says_more(tokens: int, before: int) -> bool:
+    """If a second try doesn't, the target language may just be terse."""
+    return tokens > 1.5 * before
 
 
 def _repeats(tokens: Sequence[int]) -> int:

@@ -1,11 +1,12 @@
 """What a document's format and the translator hand each other: plain text, with the markup beside it as offsets."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
 Span = tuple[int, int]
 
+LINE_ENDS = "\n\r\t\v\f\x1c\x1d\x1e\x85\u2028\u2029"  # no sentence crosses one
 DEEPEST = 100  # levels of markup within markup
 
 
@@ -64,3 +65,14 @@ def every_mark(marks: Sequence[Mark]) -> Iterator[Mark]:
     for mark in marks:
         yield mark
         yield from every_mark(mark.inner)
+
+
+def edited(text: str, edits: Iterable[tuple[Span, str]]) -> tuple[str, list[Span]]:
+    """The text with each stretch replaced, in order, and where the replacements now are."""
+    pieces, spans, done, length = [], [], 0, 0
+    for (start, end), replacement in edits:
+        pieces += [text[done:start], replacement]
+        length += start - done + len(replacement)
+        spans.append((length - len(replacement), length))
+        done = end
+    return "".join([*pieces, text[done:]]), spans

@@ -11,15 +11,12 @@ import sentencex
 
 from regard.text.glossary import Glossary
 from regard.text.keeping import Fixed, Sort, apart, kept
-from regard.text.prose import Kind, Mark, Prose, Span, every_mark
-from regard.text.standins import edited
+from regard.text.prose import LINE_ENDS, Kind, Mark, Prose, Span, edited, every_mark
 
 LONGEST_IN_CHARACTERS = 2000  # past this, it isn't worth counting a sentence's tokens
 
-# No sentence crosses a line break or a tab, or includes a byte-order mark at its start.
-_LINE = re.compile(r"[^\s\ufeff][^\n\r\t\v\f\x1c-\x1e\x85\u2028\u2029]*")
-_BULLETS = re.compile(r"(?:[-–—*+•·‣◦>#|]+ +)*")
-_RULE = re.compile(r"([-–—=_*.·…~#+])(?: ?\1){4,}")  # as between a heading and its page's number
+_LINE = re.compile(rf"[^\s\ufeff][^{LINE_ENDS}]*")  # a byte-order mark is no part of the first word
+_ORNAMENT = re.compile(r"\A(?:[-–—*+•·‣◦>#|]++ +)+|([-–—=_*.·…~#+])(?: ?\1){4,}")  # bullets, rules and leaders
 # sentencex never splits between paired marks, and panics on some kinds of space. So it is shown neither,
 # nor the stop in "Ms.", which it doesn't know.
 _MARK = r"[\"'`()\[\]{}«»‹›‘-‟〈-】（）]"
@@ -96,10 +93,8 @@ class Stretch(NamedTuple):
 
 def find_sentences(prose: Prose, language: str | None, glossary: Glossary | None = None) -> Iterator[Stretch]:
     for line in _lines(prose, glossary):
-        masked = line.masked
-        rules = [rule.span() for rule in _RULE.finditer(masked)]
-        start = len(_BULLETS.findall(masked, 0, 40)[0])
-        for stop, resume in [*rules, (len(masked), 0)]:
+        masked, start = line.masked, 0
+        for stop, resume in [*(found.span() for found in _ORNAMENT.finditer(masked)), (len(masked), 0)]:
             for end in [*_sentence_ends(masked, (start, stop), language), stop]:
                 for sentence in line.trimmed(line.start + start, line.start + end):
                     yield from sentence.shortened()
