@@ -10,6 +10,7 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Callable
+from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
 from statistics import median
@@ -27,12 +28,12 @@ SERVE = ["-m", "regard", "serve", "--port", 0]
 CALLERS, LINES, ROUNDS = 32, 512, 3
 
 
-def translating(text: str | list[str]) -> Call:
-    return "/translate", {"q": text, "source": "en", "target": "de"}
+def translating(text: str | list[str], source: str = "en", target: str = "de") -> Call:
+    return "/translate", {"q": text, "source": source, "target": target}
 
 
-def embedding(text: str | list[str]) -> Call:
-    return "/v1/embeddings", {"input": text, "encoding_format": "base64"}
+def embedding(text: str | list[str], model: str = MINILM) -> Call:
+    return "/v1/embeddings", {"input": text, "model": model, "encoding_format": "base64"}
 
 
 def timed(work: Callable, *arguments: object) -> float:
@@ -147,11 +148,9 @@ async def soak(data: Path, total: int = 100_000) -> None:
     folder, rng, tally = checkpoint_folder("tiny", data), random.Random(0), Counter()
     model, texts = regard.load(folder), [" ".join(line.split()[:2]) for line in read_lines(data, "en")]
     translations, vectors = model.translate(texts, beam=1), model.embed(texts)
-
-    def embedding_by_name(text: str | list[str]) -> Call:
-        path, fields = embedding(text)
-        return path, fields | {"model": folder.name}
-
+    repertoire = model.checkpoint.repertoire
+    translate_call = partial(translating, source=repertoire.usual_source, target=repertoire.usual_target or "und")
+    embed_call = partial(embedding, model=folder.name)
     bad = [
         ("/translate", b'{"q": "\\ud800', 400),
         ("/translate", {"q": "Hello", "source": "en", "target": "ko"}, 400),
@@ -161,20 +160,20 @@ async def soak(data: Path, total: int = 100_000) -> None:
     ]
 
     async def one(number: int) -> tuple[str, bool]:
-        kind = rng.choices(["translate", "embed", "detect", "bad", "hang up"], [40, 25, 10, 20, 5])[0]
+        kind = rng.choices(["translate", "embed", "detect", "bad", "hang up"], [30, 25, 15, 25, 5])[0]
         index = rng.randrange(len(texts))
         if kind == "translate":
-            answer = await server.call(*translating(f"{texts[index]}\n{number}"))
+            answer = await server.call(*translate_call(f"{texts[index]}\n{number}"))
             return kind, json.loads(answer.body) == {"translatedText": f"{translations[index]}\n{number}"}
         if kind == "embed":
-            answer = await server.call(*embedding_by_name(texts[index]))
+            answer = await server.call(*embed_call(texts[index]))
             return kind, base64.b64decode(json.loads(answer.body)["data"][0]["embedding"]) == vectors[index].tobytes()
         if kind == "detect":
             return kind, (await server.call("/detect", {"q": texts[index]})).status == 200
         if kind == "bad":
             *call, status = rng.choice([*bad, (f"/{number}", {}, 404)])
             return kind, (await server.call(*call)).status == status
-        _, writer = await server.send(*rng.choice([translating, embedding_by_name])(texts[index : index + 4]))
+        _, writer = await server.send(*rng.choice([translate_call, embed_call])(texts[index : index + 4]))
         await asyncio.sleep(rng.random() / 50)
         writer.close()
         return kind, True

@@ -11,6 +11,7 @@ from regard.serving.fields import check_key
 def router(desk: Desk) -> APIRouter:
     api = APIRouter(tags=["Operations"])
 
+    @api.head("/health", include_in_schema=False)
     @api.get("/health")
     async def health() -> dict[str, str]:
         """Answers once the models are ready, also when the queue is full."""

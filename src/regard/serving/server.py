@@ -40,6 +40,8 @@ def create_app(
     translators = [model for model in models if not openai.made_for_embedding(model)]
     for model in translators:
         model.checkpoint.with_both_stacks("be served")
+    if not (policy.key or policy.is_local):
+        logger.warning("Anyone who can reach this machine may use the server. Set REGARD_API_KEY to prevent that.")
     desk, pairs = Desk(policy), Pairs(translators, source, to)
     _warm_up(models, pairs, beam)
 
