@@ -72,6 +72,15 @@ def test_a_refusal_is_shown(chromium, server):  # noqa: F811
         expect(page.locator("#status")).to_contain_text("Invalid API key")
 
 
+def test_a_form_on_another_origin_is_refused(chromium, server):  # noqa: F811
+    with chromium.new_page() as page:
+        page.goto(f"http://localhost:{server.port}/health")
+        action = f"{server.url}/translate?q=Hello&source=en&target=de&api_key={KEY}"
+        page.set_content(f'<form method="post" action="{action}"><button>Send</button></form>')
+        page.get_by_role("button").click()
+        expect(page.locator("body")).to_contain_text("may not call the server")
+
+
 def test_the_docs_work_offline(page, server):
     page.goto(f"{server.url}/docs")
     page.get_by_text("/languages", exact=True).click()

@@ -21,6 +21,9 @@ class Gate:
         metrics.under_way.set_function(lambda: self._under_way)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self._app(scope, receive, send)
+            return
         unread = scope["method"] == "POST"
 
         async def noting_the_end() -> Message:

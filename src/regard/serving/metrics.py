@@ -30,6 +30,9 @@ class Meter:
         self._app, self._metrics, self._routes = app, metrics, routes
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self._app(scope, receive, send)
+            return
         route, start = scope["path"] if scope["path"] in self._routes else "other", time.perf_counter()
 
         async def noting(message: Message) -> None:

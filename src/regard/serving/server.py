@@ -108,7 +108,6 @@ def run(app: FastAPI, listener: socket.socket) -> None:
         http="h11",
         loop="asyncio",
         ws="none",
-        lifespan="off",
         access_log=False,
         log_level="warning",
         proxy_headers=False,
