@@ -97,6 +97,8 @@ class Pipeline:
             return cls(backend)
 
     def encode(self, text: str) -> list[int]:
+        if len(text) > 100_000:  # only the call for batches lets other threads run meanwhile
+            return list(self.backend.encode_batch_fast([text], add_special_tokens=False)[0].ids)
         ids: list[int] = self.backend.encode(text, add_special_tokens=False).ids
         return ids
 

@@ -14,6 +14,7 @@ from regard.cli.evaluate import evaluate
 from regard.cli.explain import explain
 from regard.cli.fill import fill
 from regard.cli.generate import generate
+from regard.cli.serve import serve
 from regard.cli.similar import similar
 from regard.cli.train import TrainCommand, train
 from regard.cli.translate import translate
@@ -27,6 +28,7 @@ app.command()(embed)
 app.command()(similar)
 app.command()(fill)
 app.command()(explain)
+app.command()(serve)
 app.add_typer(words.words)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
+from regard.checkpoints.languages import plain
 from regard.corpora.naming import code_of
 
 LEAST_BYTES = 100
@@ -18,6 +19,12 @@ def identify(sentences: Iterable[str]) -> str | None:
         return None
     language, confidence = _identifier().classify(text)
     return code_of(language) if confidence >= CONFIDENCE and language != "zxx" else None  # zxx: not language at all
+
+
+def likelihoods(text: str) -> dict[str, float]:
+    """Of each language, however short the text."""
+    ranked = _identifier().rank(text[:MOST_CHARACTERS])
+    return {plain(language): chance for language, chance in reversed(ranked) if language != "zxx"}
 
 
 @cache
