@@ -129,7 +129,7 @@ def terms(arguments: argparse.Namespace) -> None:
 
 def sizes(arguments: argparse.Namespace) -> None:
     """The command, on a tenth of each size and on all. The model is tiny, so that it hides nothing else."""
-    lines = [line.strip() for line in read_lines(arguments.data, "en")]
+    lines = arguments.text.read_text(encoding="utf-8").splitlines()
     words = re.findall(r"\w+", " ".join(lines).lower())
     tagged = [re.sub(r" (\w+ \w+) ", r' <a href="/x?a=1&amp;b=2">\1</a> ', line, count=1) for line in lines]
     inputs = {
@@ -157,11 +157,12 @@ def main() -> None:
     parser.add_argument("--skip", type=int, default=0, help="leave out this many of the first lines")
     parser.add_argument("--beam", type=int, help="for overhead")
     parser.add_argument("--rounds", type=int, default=3, help="for overhead; the medians count")
-    parser.add_argument("--tiny", type=Path, help="for sizes: a model that `regard train` made from English")
+    parser.add_argument("--tiny", type=Path, help="for sizes: a small model that `regard train` made")
+    parser.add_argument("--text", type=Path, help="for sizes: sentences like those that it was trained on")
     parser.add_argument("--threads", type=int)
     arguments = parser.parse_args()
-    if "sizes" in arguments.trials and not arguments.tiny:
-        parser.error("sizes needs --tiny")
+    if "sizes" in arguments.trials and not (arguments.tiny and arguments.text):
+        parser.error("sizes needs --tiny and --text")
     print(machine(False))
     for name in arguments.trials:
         trials[name](arguments)

@@ -16,7 +16,7 @@ from regard.explorer.labels import labels
 from regard.explorer.page import WINDOW, Page, Table
 from regard.parameters import Floats, shapes
 from regard.positions import relative_bias
-from regard.text.alignment import token_alignment
+from regard.text.alignment import Spans, token_alignment, token_spans
 from regard.tracing import Changes, Trace
 
 CANDIDATES = 8
@@ -74,8 +74,10 @@ def walk(
 
     if source and target:
         facts["output"] = tokenizer.decode(following)
-        arrays["alignment"] = _alignment(trace, config.last)
-        table = Table("What each output token reads", facts["following"], read, arrays["alignment"])
+        arrays["alignment"] = _alignment(
+            trace, config.last, token_spans(tokenizer.source.vocabulary.decode, source, text)
+        )
+        table = Table("Which source token each output token stands for", facts["following"], read, arrays["alignment"])
     else:
         tokens, weights = facts[config.first.name]["labels"], _weights(trace, config.first, "self_attention")
         table = Table("What each token reads, over all layers and heads", tokens, tokens, weights.mean((0, 1)))
@@ -116,9 +118,10 @@ def _weights(trace: Trace, stack: Stack, kind: str) -> Floats:  # [layers, heads
     return np.stack([trace[f"{stack.name}.{layer}.{kind}.weights"] for layer in range(stack.layers)])
 
 
-def _alignment(trace: Trace, decoder: Stack) -> Floats:  # [target tokens, source tokens]
-    """Hidden tokens are left out, since balancing the columns would give them a share."""
+def _alignment(trace: Trace, decoder: Stack, spans: Spans) -> Floats:  # [target tokens, source tokens]
+    """A prefix, a special token or a hidden one is left out, since balancing the columns would give it a share."""
     seen = [place for place in range(len(trace.source_ids)) if place not in trace.ablation.hidden]
+    seen = [place for place in seen if spans[place, 0] < spans[place, 1]] or seen
     shares = np.zeros((len(trace.target_ids), len(trace.source_ids)), np.float32)
     shares[:, seen] = token_alignment(_weights(trace, decoder, "cross_attention")[..., seen])
     return shares

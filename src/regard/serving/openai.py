@@ -80,6 +80,7 @@ def router(desk: Desk, models: Sequence[Model]) -> APIRouter:
     cards = {model: Card(id=model.checkpoint.name, created=int(time.time())) for model in models}
     by_name = {PurePath(card.id).name.lower(): model for model, card in reversed(cards.items())}
     by_name |= {card.id.lower(): model for model, card in cards.items()}
+    widths = {model: model.embed([]).shape[1] for model in models}
     usual = next(filter(made_for_embedding, models), None)
 
     def named(name: str) -> Model:
@@ -89,14 +90,14 @@ def router(desk: Desk, models: Sequence[Model]) -> APIRouter:
         raise HTTPException(404, f"No model {name!r} is loaded. Name one from /v1/models, or add it with -m.")
 
     def embedded(model: Model, asked: Embed) -> Embeddings:
-        texts, width = [asked.input] if isinstance(asked.input, str) else asked.input, model.embed([]).shape[1]
+        texts, width = [asked.input] if isinstance(asked.input, str) else asked.input, widths[model]
         if (kept := asked.dimensions or width) > width:
             raise UsageError(f"{cards[model].id} gives {width} dimensions, not {kept}. Ask for fewer, or leave it out.")
         vectors = model.embed(texts)
         if kept < width:
             vectors = normalised(vectors[:, :kept])
         rows = vectors.tolist() if asked.encoding_format == "float" else [_base64(vector) for vector in vectors]
-        tokens = sum(map(len, model.checkpoint.tokenizer.source.encode(texts, literal=True, bulk=True)))
+        tokens = sum(map(len, model.checkpoint.tokenizer.source.encode(texts, literal=True, bulk=len(texts) > 1)))
         desk.count(model, texts)
         return Embeddings(
             model=cards[model].id,
