@@ -140,7 +140,9 @@ def _save_random(folder: Path, sizes: dict[str, Any], data: Path) -> None:
     pad = sizes["vocab_size"] - 1
     pieces += [f"▁word{number}" for number in range(len(pieces), pad)] + ["<pad>"]
     ids.write_text(json.dumps({piece: number for number, piece in enumerate(pieces)}))
-    transformers.MarianTokenizer(str(spm), str(folder / "target.spm"), str(ids), "en", "de").save_pretrained(folder)
+    transformers.MarianTokenizer(
+        str(spm), str(folder / "target.spm"), str(ids), source_lang="en", target_lang="de"
+    ).save_pretrained(folder)
 
     torch.manual_seed(0)
     special = {"pad_token_id": pad, "decoder_start_token_id": pad, "forced_eos_token_id": None}
