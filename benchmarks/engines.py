@@ -56,7 +56,6 @@ def regard(trial: Trial) -> Engine:
 
 
 def ctranslate2(trial: Trial) -> Engine:
-    sys.modules.update(torch=None, transformers=None)  # its converters would import them, and cost it memory
     import ctranslate2
 
     from regard.checkpoints import open_checkpoint
@@ -131,6 +130,8 @@ def command_cost(*arguments: str | Path) -> tuple[float, float]:
 
 def main() -> None:
     trial = Trial(**json.load(sys.stdin))
+    if trial.engine == "ctranslate2":
+        sys.modules.update(torch=None, transformers=None)  # its converters would import them, and cost it memory
     engine = {each.__name__: each for each in (regard, ctranslate2, transformers)}[trial.engine](trial)
     engine(["A short sentence, to warm up."] * (1 if trial.one_at_a_time else 2))
     batches = [[prompt] for prompt in trial.prompts] if trial.one_at_a_time else [trial.prompts]
