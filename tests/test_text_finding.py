@@ -39,6 +39,19 @@ def test_bullets_leaders_and_emoji_at_the_ends_are_no_part_of_a_sentence():
 
 
 @pytest.mark.parametrize(
+    ("language", "text", "expected"),
+    [
+        ("en", "1. One\n2) Two\n(c) Three\n- [x] Four\n1.2. Five", ["One", "Two", "Three", "Four", "Five"]),
+        ("en", "3.5 million came.", ["3.5 million came."]),
+        ("de", "3. Mai 2020\n2) Zwei", ["3. Mai 2020", "Zwei"]),
+        ("en", "| Name | The price |\nAge    Eye  colour, a|b", ["Name", "The price", "Age", "Eye  colour, a|b"]),
+    ],
+)
+def test_nor_are_the_numbers_of_a_list_or_the_gaps_in_a_table(language, text, expected):
+    assert [each.text for each in find_sentences(Prose(text), language)] == expected
+
+
+@pytest.mark.parametrize(
     "item",
     [
         *["https://example.org/a_b?x=1&y=%20#z", "www.example.org", "https://en.wikipedia.org/wiki/Go_(game)"],
@@ -47,6 +60,7 @@ def test_bullets_leaders_and_emoji_at_the_ends_are_no_part_of_a_sentence():
         *["\\\\host\\share", "%APPDATA%\\x", "README.md", "v1.2.3", "@ana", "#news", "--dry-run", "snake_case"],
         *["%s", "%d", "%.2f", "%1$s", "%(dir)s", "%@", "%1", "%USER%", "%{name}", "{}", "{0}", "{name:>8}", "{{ a }}"],
         *["{% if x %}", "${HOME}", "$HOME", "{n, plural, one {# file} other {# files}}", "[NAME]", ":name", ":smile:"],
+        *["$(name)", "<%= user.name %>", "<?= $name ?>"],
         *["<b>", "</s>", "<br/>", "&amp;", "\\n", "`a b`", "os.path.join()", "run()", "__init__"],
         *["🙂", "👩‍👩‍👧", "👍🏽", "🇩🇪", "1️⃣", "❤️", "™", "½"],
     ],
@@ -63,6 +77,7 @@ def test_what_is_kept(item, sentence):
     [
         "It rose 5% in 2018, or 3.5% a year, to $40 million, e.g. in the U.S. and/or at 7 p.m. on 1/2/2020.",
         "He said: it is 1.000.000 km/h--fast--and x < 3 but y > 2 [sic], No. #1, 50% off, US$5, R&D.",
+        "He said ``it is old'' and ``it is new'', `So it is' and `No'.",
     ],
 )
 def test_ordinary_text_is_not(text):

@@ -51,6 +51,35 @@ def test_terms_take_the_place_of_the_models_own_words(german):
     assert german("Gardening is fun.", glossary=terms) == german("Gardening is fun.")
 
 
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("The file system is full.", "Das Dateisystem ist voll."),
+        ("Delete the configuration file now.", "Löschen Sie die Konfigurations-Datei jetzt."),
+        ("Computer prices fell.", "Die Rechnerpreise sind gesunken."),
+        ("The hard disk is full.", "Die Platte ist voll."),
+    ],
+)
+def test_the_rest_of_a_compound_stays(german, text, expected):
+    assert german(text, beam=1, glossary={"file": "Datei", "computer": "Rechner", "hard disk": "Platte"}) == expected
+
+
+def test_terms_with_punctuation(german):
+    terms = {".NET": ".NET", "Acme, Inc.": "Acme GmbH"}
+    translation = german("I write C++ and .NET code for Acme, Inc. in Berlin.", beam=1, glossary=terms)
+    assert translation == "Ich schreibe C++ und .NET-Code für Acme GmbH in Berlin."
+
+
+def test_a_sentence_in_capitals_is_read_in_small_letters(german, zoo):
+    assert german("THE STREET IS BIG, {name}.", beam=1) == "DIE STRAẞE IST GROẞ, {name}."
+    model = mimic(zoo("bart"), lambda words: [("so", 0)])
+    assert model.translate(["STOP NOW", "NATO", "我的 HDMI USB"]) == ["SO", "so", "so"]
+
+
+def test_stand_ins_are_kept_apart_where_only_an_invisible_mark_parts_them(zoo):
+    assert mimic(zoo("bart"), shouting).translate("see\u200e{a}\u200e{b} or \u200e{c}") == "SEE{a}{b} OR {c}"
+
+
 def test_an_article_follows_its_term(t5_small):
     assert t5_small.translate("I see the car.", to="fr") == "Je vois la voiture."
     assert t5_small.translate("I see the car.", to="fr", glossary={"car": "véhicule"}) == "Je vois le véhicule."
@@ -62,6 +91,9 @@ def test_an_article_follows_its_term(t5_small):
         "computer,Rechner\nhard disk,Platte\n",
         "\ufeffOur terms\r\n\r\nSource;Target;Note\r\ncomputer;Rechner;\r\n;;\r\n hard disk ;Platte;new\r\nmouse;;\r\n",
         "fr\tDE\tEnglish\nordinateur\tRechner\tcomputer\ndisque\tPlatte\thard disk\n",
+        "computer,Rechner,en,de\nhard disk,Platte,en,de\n",
+        "computer,Rechner,English,German\nhard disk,Platte,English,German\n",
+        "computer,Rechner\nreference,Quelle\nhard disk,Platte\n",
     ],
 )
 def test_a_glossary_as_people_save_it(german, tmp_path, content):
@@ -73,6 +105,12 @@ def test_a_term_with_two_translations_is_an_error(german, tmp_path):
     (path := tmp_path / "terms.csv").write_text("file,Datei\nfile,Akte\n")
     with pytest.raises(regard.InputError, match="'file' as both 'Datei' and 'Akte'"):
         german("A file.", glossary=path)
+
+
+def test_a_glossary_in_another_encoding_is_an_error(german, tmp_path):
+    (path := tmp_path / "terms.csv").write_text("door,Tür\n", encoding="cp1252")
+    with pytest.raises(regard.InputError, match="Save it as CSV UTF-8"):
+        german("A door.", glossary=path)
 
 
 def test_tags_land_on_the_matching_words(german):

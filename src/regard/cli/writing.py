@@ -24,6 +24,13 @@ def show_notices(quiet: bool) -> None:
         os.environ["HF_HUB_DISABLE_PROGRESS_BARS"] = "1"
 
 
+def output_path(name: str) -> Path:
+    """`Path` would drop the slash that says that a folder is meant."""
+    if name.endswith(("/", os.sep)):
+        raise InputError(f"{name} is a folder's name. Give a file's with -o.")
+    return Path(name)
+
+
 def json_line(record: object) -> str:
     return (
         json.dumps(record, ensure_ascii=False).translate({code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)})

@@ -17,6 +17,7 @@ _ROLES = {
     **dict.fromkeys(("target", "tgt", "trg", "translation", "translated", "output", "reference"), 1),
     **dict.fromkeys(("ziel", "zieltext", "übersetzung", "cible", "traduction", "destino", "traducción"), 1),
 }
+_PLAINEST = {"source", "src", "original"}
 _FILLERS = {"text", "texts", "sentence", "sentences", "segment", "phrase", "phrases", "word", "words", "term"}
 _WORDS = {"Am", "An", "As", "Be", "Da", "He", "Hi", "Ja", "My", "Ne", "No", "Or", "Si", "So", "To"}  # and codes
 _NUMBERING = {"id", "no", "nr", "sl", "sr"}  # also codes
@@ -37,11 +38,19 @@ def find_header(rows: Sequence[Row], wanted: Languages) -> tuple[int, list[Label
     for place, (line, cells) in enumerate(rows[: TITLE_ROWS + 1]):
         if not (labels := _labels(table[place:], wanted)):
             continue
-        # Further down, a row such as "it, es" is more likely two words than two codes.
+        names = [cells[label.column] for label in labels]
+        beside = (row for row in table[max(place - 1, 0) : place + 2] if len(row) == len(cells) and row != cells)
+        if any([row[label.column] for label in labels] == names for row in beside):
+            continue  # each row names its languages: "car, Auto, en, de"
+        # Further down, a row such as "it, es" or "reference, Quelle" is more likely a pair than a header.
+        plain = all(len(name) > 3 for name in names) and (
+            any(label.language for label in labels)
+            or not _PLAINEST.isdisjoint(re.split(r"[\W_]", " ".join(names).lower()))
+        )
         under_pairs = any(
             len(above) == len(cells) and _is_text([above[label.column] for label in labels]) for above in table[:place]
         )
-        if not under_pairs or line > rows[place - 1][0] + 1 or all(len(cells[label.column]) > 3 for label in labels):
+        if not under_pairs or line > rows[place - 1][0] + 1 or plain:
             # "source, target" may stand over "en, de".
             roles = {label.column: label.role for label in labels if not label.language}
             below = _labels(table[place + 1 :], wanted) if len(roles) == len(labels) else []

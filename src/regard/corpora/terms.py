@@ -9,10 +9,16 @@ from regard.corpora.tables import open_table
 from regard.errors import InputError
 
 
-def read_terms(path: str | os.PathLike[str], languages: Languages, encoding: str = "utf-8") -> dict[str, str]:
+def read_terms(path: str | os.PathLike[str], languages: Languages) -> dict[str, str]:
     """A row with no translation is left out."""
     terms: dict[str, str] = {}
-    for pair in open_table(File(Path(path), encoding), languages).pairs():
+    try:
+        pairs = list(open_table(File(Path(path), "utf-8"), languages).pairs())
+    except InputError as error:
+        if isinstance(error.__cause__, UnicodeError):  # its remedy, --encoding, is for the text to translate
+            raise InputError(f"The glossary {path} isn't UTF-8 text. Save it as CSV UTF-8.") from error
+        raise
+    for pair in pairs:
         term, written = (" ".join(cell.split()) for cell in pair)
         if term and written and terms.setdefault(term, written) != written:
             raise InputError(f"{path} translates {term!r} as both {terms[term]!r} and {written!r}. Keep one.")

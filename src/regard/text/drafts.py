@@ -13,6 +13,7 @@ from regard.text.alignment import Alignment, moved, spans_of, token_spans, words
 from regard.text.markup import Placer, Places
 from regard.text.prose import Span, edited
 from regard.text.sentences import Stretch
+from regard.text.spelling import in_capitals
 from regard.text.standins import Edit, StandIns
 
 
@@ -50,7 +51,8 @@ class Draft:
         )
 
     def rendering(self, stretch: Stretch, task: Task, aligned: bool) -> Rendering:
-        text, old, new = self.standins.applied(self.text, self.edits, self.standins.written)
+        text = in_capitals(self.text) if self.standins.in_capitals else self.text
+        text, old, new = self.standins.applied(text, self.edits, self.standins.written)
         rendering = Rendering(text, self.confidence, len(self.hypothesis.tokens))
         if not aligned:
             return rendering

@@ -64,11 +64,12 @@ _ORDERED = [
 _CODE = [
     r"%(?:\(\w+\)|\d+\$)[-+#0]{0,3}\d{0,3}(?:\.\d+)?l?l?[a-zA-Z@]|%\d(?!\d)|%%",  # %(dir)s, %1$s, %1
     rf"[$%#]?\{{(?:{_BRACED}|\{{(?:{_BRACED}|\{{{_BRACED}*+\}})*+\}})*+\}}",  # {name}, ${HOME}, {{ user }}
-    r"\$(?![A-Z]{1,3}\d)[A-Za-z_][0-9A-Z_a-z]*",  # $HOME
+    r"\$(?![A-Z]{1,3}\d)[A-Za-z_][0-9A-Z_a-z]*|\$\([\w.]{1,60}\)",  # $HOME, $(name)
+    r"<(?P<sign>[%?])[^<\0]{1,300}?(?P=sign)>",  # <%= name %>, <?= $name ?>
     r"\[\[[^\[\]\0]+\]\]|\[[A-Z_\d]+\]|\\[nrt]",  # [[link]], [NAME], \n
     r"&(?!apos;|quot;)#?\w{2,8};",  # &amp;. The other two are a tokenised corpus's punctuation
     r"(?<![\w:]):[a-z_][a-z_\d]*+(?::(?!\w))?",  # :name, :smile:
-    r"(?P<ticks>`{1,3})[^`\0]{1,500}(?P=ticks)(?![a-z])",  # `code`
+    r"(?<!`)(?P<ticks>`{1,3}+)[^`\0]{1,500}(?P=ticks)(?![`A-Za-z])",  # `code`, but not ``a'' or ``b''
     r"(?<![\w-])--[a-z][\w-]*(?:=[^\s\0]*\w)?",  # --option
     rf"{_START}(?:{_LETTER}++\(\)|(?=_*+[0-9A-Za-z]++_++[0-9A-Za-z]|__[a-z]++__){_LETTER}++)",  # run(), snake_case
 ]

@@ -17,7 +17,11 @@ LONGEST_IN_CHARACTERS = 2000  # past this, it isn't worth counting a sentence's 
 
 _START = attrgetter("start")
 _LINE = re.compile(rf"[^\s\ufeff][^{LINE_ENDS}]*")  # a byte-order mark is no part of the first word
-_ORNAMENT = re.compile(r"\A(?:[-–—*+•·‣◦>#|]++ +)+|([-–—=_*.·…~#+])(?: ?\1){4,}")  # bullets, rules and leaders
+_BULLET = r"[-–—*+•·‣◦>#|]++|\[[ xX]\]|\(?(?:\d{1,3}|[a-z])\)"
+_RULES = r"([-–—=_*.·…~#+])(?: ?\1){4,}| {3,}| \|(?!\S)"  # leaders too, and what parts a table's columns
+_ORNAMENT = re.compile(rf"\A(?:(?:{_BULLET}) +)+|{_RULES}")
+_ORNAMENT_OR_NUMBER = re.compile(rf"\A(?:(?:{_BULLET}|(?:\d{{1,3}}\.)++) +)+|{_RULES}")
+_NO_DOTTED_ORDINALS = {"en", "es", "fr", "it", "ja", "nl", "pt", "ru", "zh"}  # in others, "3. Mai" isn't an item
 _BREAKS = [re.compile(pattern) for pattern in (r"[;:]\s+|[；：]|\s[-–—]\s+", r",\s+|[，、]", r"\s+", r"(?=\w)")]
 
 
@@ -86,9 +90,10 @@ class Stretch(NamedTuple):
 
 
 def find_sentences(prose: Prose, language: str | None, glossary: Glossary | None = None) -> Iterator[Stretch]:
+    ornament = _ORNAMENT_OR_NUMBER if language in _NO_DOTTED_ORDINALS else _ORNAMENT
     for line in _lines(prose, glossary):
         masked, start = line.masked, 0
-        for stop, resume in [*(found.span() for found in _ORNAMENT.finditer(masked)), (len(masked), 0)]:
+        for stop, resume in [*(found.span() for found in ornament.finditer(masked)), (len(masked), 0)]:
             for end in [*sentence_ends(masked, (start, stop), language), stop]:
                 for sentence in line.trimmed(line.start + start, line.start + end):
                     yield from sentence.shortened()
@@ -134,4 +139,5 @@ def _mask(text: str, fixed: Fixed) -> str:
     if fixed.sort == Sort.TERM:
         return (text[fixed.start] if text[fixed.start].isalpha() else "X").ljust(length, "x")
     is_note = text[fixed.start] == "\0" and text.endswith((".", "!", "?", "。"), 0, fixed.start)
-    return " " * length if fixed.sort == Sort.SYMBOL or is_note else "X".ljust(length, "x")
+    # Plain spaces would look like the gap between two columns.
+    return "\xa0" * length if fixed.sort == Sort.SYMBOL or is_note else "X".ljust(length, "x")

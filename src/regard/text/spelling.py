@@ -29,13 +29,13 @@ class Spelling:
         self._is_homemade = bool(raw)  # of the vocabularies that load, only those that `train` learns have bytes
 
     def encode(self, text: str) -> list[int]:
-        return self._task.encode([_INVISIBLE.sub("", text)])[0]
+        return self._task.encode([visible(text)])[0]
 
     def is_whole(self, tokens: Sequence[int]) -> bool:
         return self._stopgaps.isdisjoint(tokens)
 
     def spells(self, text: str) -> bool:
-        return self.is_whole(self._task.source_side.vocabulary.encode_literally(_INVISIBLE.sub("", text)))
+        return self.is_whole(self._task.source_side.vocabulary.encode_literally(visible(text)))
 
     def is_familiar(self, placeholder: str) -> bool:
         """A model trained on a user's own text hasn't learnt to copy a code, but may well know their `{0}` or `%s`."""
@@ -53,6 +53,15 @@ class Spelling:
             word = text[start:end]
             if (start, end) not in taken and not self.spells(self.readable(word)):
                 yield Fixed(start, end, word, Sort.WORD if any(map(str.isalpha, word)) else Sort.CODE)
+
+
+def visible(text: str) -> str:
+    return _INVISIBLE.sub("", text)
+
+
+def in_capitals(text: str) -> str:
+    """Letter for letter, so that offsets hold."""
+    return "".join(each.upper() if len(each.upper()) == 1 else each for each in text.replace("ß", "ẞ"))
 
 
 def unaccented(word: str) -> str:

@@ -10,9 +10,11 @@ import numpy as np
 from regard.text.alignment import Alignment, cut_scores, run_around, words_and_symbols
 from regard.text.keeping import Fixed, Sort, is_letter, within_word
 from regard.text.prose import Span, edited
-from regard.text.spelling import Spelling, unaccented
+from regard.text.spelling import Spelling, unaccented, visible
 
 LEAST_SHARE = 0.2  # of a word's attention, for it to count as the model's own version of a stand-in
+COMPOUND_SHARE = 0.3  # of a word's attention that goes to other words, for it to be a compound of theirs and a term
+LONGEST_ACRONYM = 4  # letters
 
 
 class Edit(NamedTuple):
@@ -22,31 +24,36 @@ class Edit(NamedTuple):
 
 
 class StandIns:
-    """A term or a familiar placeholder stands for itself, a name loses its accents, and all else gets a code: Z1."""
+    """A term or a familiar placeholder stands for itself, a name loses its accents, and all else gets a code: Z1.
+
+    A sentence in capitals is shown in small letters, which models have seen far more of.
+    """
 
     def __init__(self, text: str, fixed: Sequence[Fixed], spelling: Spelling, terms_translated: bool = False) -> None:
         self.text, self.fixed = text, fixed
-        self.shown, self.shown_spans = text, list[Span]()
-        self.spans: list[Span] = []
+        self.spans = [(each.start, each.end) for each in fixed]
+        self._rest = edited(text, ((span, "") for span in self.spans))[0] if fixed else text
+        self.in_capitals = _is_in_capitals(self._rest, spelling) and len(text.capitalize()) == len(text)
+        self.shown, self.shown_spans = text.capitalize() if self.in_capitals else text, list[Span]()
         self.written: list[str] = []
         self.expected: list[str] = []  # of the model
         self._touching: list[tuple[bool, bool]] = []  # a word or another of them, before it and after it
         if not fixed:
             return
         shown, codes = [], (f"Z{number}" for number in count(1) if f"z{number}" not in text.lower())
-        for each, following in zip_longest(fixed, [each.start for each in fixed[1:]]):
+        for each, following in zip_longest(fixed, fixed[1:]):
             word, expected = _stand_in(text, each, spelling, terms_translated) or [next(codes)] * 2
-            before, after = is_letter(text, each.start - 1), is_letter(text, each.end) or each.end == following
+            left, right = visible(text[: each.start]), visible(text[each.end : following and following.start])
+            before, after = is_letter(left, len(left) - 1), is_letter(right, 0) or bool(following and not right)
             shown.append(" " * before + word + " " * after)
-            self.spans.append((each.start, each.end))
             self.written.append(each.written)
             self.expected.append(expected)
             self._touching.append((before, after))
-        self.shown, self.shown_spans = edited(text, zip(self.spans, shown, strict=True))
+        self.shown, self.shown_spans = edited(self.shown, zip(self.spans, shown, strict=True))
 
     def leave_words(self) -> bool:
         """Whether there is anything else to translate."""
-        return any(map(str.isalpha, edited(self.text, ((span, "") for span in self.spans))[0]))
+        return any(map(str.isalpha, self._rest))
 
     def found_in(self, translation: str) -> list[Edit]:
         """Any beyond their number are to be removed, but for terms, which the sentence may need in other places."""
@@ -74,12 +81,22 @@ class StandIns:
         known = {self.spans[edit.item]: (edit.start, edit.end) for edit in edits if edit.item is not None}
         words = words_and_symbols(translation, taken)
         alignment = tokens.of_words(words_and_symbols(self.text, self.spans), words, known)
-        free = [word not in taken and translation[word[0]].isalnum() for word in words]
+        free = [word not in taken for word in words]
+        compounds = sum(alignment.share_of(*span) for span in self.spans) < np.float32(1 - COMPOUND_SHARE)
         found, skipped = list(edits), []
         for item in sorted({*range(len(self.fixed))} - {edit.item for edit in edits}):
-            shares = alignment.share_of(*self.spans[item]) * free
-            if shares[best := int(shares.argmax())] > LEAST_SHARE:
-                first, stop = run_around(shares, best, best + 1, free)
+            own = self.text[slice(*self.spans[item])] if self.fixed[item].sort == Sort.TERM else ""  # "Acme, Inc."
+            initials = (translation[start] for start, _ in words)
+            usable = [is_free and (each.isalnum() or each in own) for is_free, each in zip(free, initials, strict=True)]
+            shares = alignment.share_of(*self.spans[item]) * usable
+            candidates = np.flatnonzero(compounds & (shares > LEAST_SHARE)) if own else []
+            parts = ((word, _part(translation, words[word], own, self.written[item])) for word in candidates)
+            word, part = next((each for each in parts if each[1]), (0, None))
+            if part:
+                free[word] = False
+                found.append(Edit(*part, item))
+            elif shares[best := int(shares.argmax())] > LEAST_SHARE:
+                first, stop = run_around(shares, best, best + 1, usable)
                 free[first:stop] = [False] * (stop - first)
                 found.append(Edit(words[first][0], words[stop - 1][1], item))
             else:
@@ -99,15 +116,22 @@ class StandIns:
         margins, done = [], 0
         for start, end, item in edits:
             before, after = (True, False) if item is None else self._touching[item]
-            left = not before and start == end and bool(text[start - 1 : start].strip())
-            right = not after and start == end and is_letter(text, end)
+            left, right = _joints(text, start, end)
+            left, right = "" if before else left, "" if after else right
             start = done + len(text[done:start].rstrip()) if before else max(start, done)
             done = max(start, end + (after and text.startswith(" ", end)))
-            changes.append(((start, done), " " * left + ("" if item is None else items[item]) + " " * right))
-            margins.append((left, right))
+            changes.append(((start, done), left + ("" if item is None else items[item]) + right))
+            margins.append((len(left), len(right)))
         text, spans = edited(text, changes)
         exact = [(start + left, end - right) for (start, end), (left, right) in zip(spans, margins, strict=True)]
         return text, [span for span, _ in changes], exact
+
+
+def _is_in_capitals(text: str, spelling: Spelling) -> bool:
+    letters = list(filter(str.isalpha, text)) if text.isupper() else []
+    return (
+        len(letters) > LONGEST_ACRONYM and all(map(str.isupper, letters)) and spelling.spells("".join(letters).lower())
+    )
 
 
 def _stand_in(text: str, fixed: Fixed, spelling: Spelling, terms_translated: bool) -> tuple[str, str] | None:
@@ -119,6 +143,21 @@ def _stand_in(text: str, fixed: Fixed, spelling: Spelling, terms_translated: boo
         return fixed.written, fixed.written
     plain = unaccented(fixed.written) if fixed.sort == Sort.WORD else ""
     return (plain, plain) if plain and spelling.spells(plain) and plain.lower() not in text.lower() else None
+
+
+def _part(text: str, word: Span, *forms: str) -> Span | None:
+    """Where a compound begins or ends with one of a term's forms. The rest of it is more than an inflection."""
+    either = "|".join(map(re.escape, forms))
+    found = re.search(rf"^(?:{either})(?=\w{{3}})|(?<=\w{{3}})(?:{either})$", text[slice(*word)], re.IGNORECASE)
+    return found and (word[0] + found.start(), word[0] + found.end())
+
+
+def _joints(text: str, start: int, end: int) -> tuple[str, str]:
+    """What goes before and after an item that takes this stretch's place, which may be part of a compound."""
+    if start == end:
+        return " " * bool(text[start - 1 : start].strip()), " " * is_letter(text, end)
+    left = "-" if within_word(text, start) else " " * is_letter(text, start - 1)
+    return left, " " * (is_letter(text, end) and not within_word(text, end))
 
 
 def _appearances(word: str, text: str) -> Iterator[Span]:
