@@ -80,6 +80,10 @@ def test_stand_ins_are_kept_apart_where_only_an_invisible_mark_parts_them(zoo):
     assert mimic(zoo("bart"), shouting).translate("see\u200e{a}\u200e{b} or \u200e{c}") == "SEE{a}{b} OR {c}"
 
 
+def test_a_ligature_is_a_letter(zoo):
+    assert mimic(zoo("bart"), shouting).translate("a {b}ﬁle") == "A {b}FILE"
+
+
 def test_an_article_follows_its_term(t5_small):
     assert t5_small.translate("I see the car.", to="fr") == "Je vois la voiture."
     assert t5_small.translate("I see the car.", to="fr", glossary={"car": "véhicule"}) == "Je vois le véhicule."

@@ -17,7 +17,7 @@ _ROLES = {
     **dict.fromkeys(("target", "tgt", "trg", "translation", "translated", "output", "reference"), 1),
     **dict.fromkeys(("ziel", "zieltext", "übersetzung", "cible", "traduction", "destino", "traducción"), 1),
 }
-_PLAINEST = {"source", "src", "original"}
+_SOURCE = re.compile("source|original", re.IGNORECASE)
 _FILLERS = {"text", "texts", "sentence", "sentences", "segment", "phrase", "phrases", "word", "words", "term"}
 _WORDS = {"Am", "An", "As", "Be", "Da", "He", "Hi", "Ja", "My", "Ne", "No", "Or", "Si", "So", "To"}  # and codes
 _NUMBERING = {"id", "no", "nr", "sl", "sr"}  # also codes
@@ -43,14 +43,11 @@ def find_header(rows: Sequence[Row], wanted: Languages) -> tuple[int, list[Label
         if any([row[label.column] for label in labels] == names for row in beside):
             continue  # each row names its languages: "car, Auto, en, de"
         # Further down, a row such as "it, es" or "reference, Quelle" is more likely a pair than a header.
-        plain = all(len(name) > 3 for name in names) and (
-            any(label.language for label in labels)
-            or not _PLAINEST.isdisjoint(re.split(r"[\W_]", " ".join(names).lower()))
-        )
+        named = any(label.language for label in labels) or any(map(_SOURCE.search, names))
         under_pairs = any(
             len(above) == len(cells) and _is_text([above[label.column] for label in labels]) for above in table[:place]
         )
-        if not under_pairs or line > rows[place - 1][0] + 1 or plain:
+        if not under_pairs or line > rows[place - 1][0] + 1 or (named and min(map(len, names)) > 3):
             # "source, target" may stand over "en, de".
             roles = {label.column: label.role for label in labels if not label.language}
             below = _labels(table[place + 1 :], wanted) if len(roles) == len(labels) else []

@@ -27,7 +27,7 @@ class Fixed:
 
 
 # Scripts whose letters may touch a foreign word: Thai to Burmese, Khmer, and Chinese, Japanese and Korean.
-_UNSPACED = [("\u0e00", "\u109f"), ("\u1780", "\u17ff"), ("\u2e80", "\U0003ffff")]
+_UNSPACED = [("\u0e00", "\u109f"), ("\u1780", "\u17ff"), ("\u2e80", "\ufaff"), ("\uff00", "\U0003ffff")]
 
 # Repeats are bounded or possessive, so that no text takes more than linear time.
 _LETTER = "[0-9A-Z_a-zÀ-ÖØ-öø-ӿ]"  # Latin, Greek and Cyrillic: larger classes take long to compile

@@ -43,7 +43,8 @@ class StandIns:
         shown, codes = [], (f"Z{number}" for number in count(1) if f"z{number}" not in text.lower())
         for each, following in zip_longest(fixed, fixed[1:]):
             word, expected = _stand_in(text, each, spelling, terms_translated) or [next(codes)] * 2
-            left, right = visible(text[: each.start]), visible(text[each.end : following and following.start])
+            left = visible(text[max(each.start - 8, 0) : each.start])
+            right = visible(text[each.end : following.start if following else None])
             before, after = is_letter(left, len(left) - 1), is_letter(right, 0) or bool(following and not right)
             shown.append(" " * before + word + " " * after)
             self.written.append(each.written)
@@ -76,7 +77,7 @@ class StandIns:
         return next((self.fixed[item] for item, due in zip(items, sorted(items), strict=True) if item != due), None)
 
     def completed(self, translation: str, edits: Sequence[Edit], tokens: Alignment) -> list[Edit]:
-        """With an edit for each that is missing: over the words that the model wrote for it, or else between two."""
+        """With an edit for each that is missing: over what the model wrote for it, or else between two words."""
         taken = {(edit.start, edit.end) for edit in edits}
         known = {self.spans[edit.item]: (edit.start, edit.end) for edit in edits if edit.item is not None}
         words = words_and_symbols(translation, taken)
@@ -89,18 +90,18 @@ class StandIns:
             initials = (translation[start] for start, _ in words)
             usable = [is_free and (each.isalnum() or each in own) for is_free, each in zip(free, initials, strict=True)]
             shares = alignment.share_of(*self.spans[item]) * usable
-            candidates = np.flatnonzero(compounds & (shares > LEAST_SHARE)) if own else []
-            parts = ((word, _part(translation, words[word], own, self.written[item])) for word in candidates)
-            word, part = next((each for each in parts if each[1]), (0, None))
-            if part:
-                free[word] = False
-                found.append(Edit(*part, item))
-            elif shares[best := int(shares.argmax())] > LEAST_SHARE:
-                first, stop = run_around(shares, best, best + 1, usable)
-                free[first:stop] = [False] * (stop - first)
-                found.append(Edit(words[first][0], words[stop - 1][1], item))
+            for word in np.flatnonzero(compounds & (shares > LEAST_SHARE)):
+                if own and (part := _part(translation, words[word], own, self.written[item])):
+                    free[word] = False
+                    found.append(Edit(*part, item))
+                    break
             else:
-                skipped.append(item)
+                if shares[best := int(shares.argmax())] > LEAST_SHARE:
+                    first, stop = run_around(shares, best, best + 1, usable)
+                    free[first:stop] = [False] * (stop - first)
+                    found.append(Edit(words[first][0], words[stop - 1][1], item))
+                else:
+                    skipped.append(item)
         places = [*(start for start, _ in words), len(translation)]
         for item in skipped:
             place = places[int(np.argmax(cut_scores(alignment.share_of(0, self.spans[item][0]))))]
