@@ -11,8 +11,10 @@ import regard
 from regard.cli import words
 from regard.cli.embed import embed
 from regard.cli.evaluate import evaluate
+from regard.cli.explain import explain
 from regard.cli.fill import fill
 from regard.cli.generate import generate
+from regard.cli.serve import serve
 from regard.cli.similar import similar
 from regard.cli.train import TrainCommand, train
 from regard.cli.translate import translate
@@ -25,6 +27,8 @@ app.command()(evaluate)
 app.command()(embed)
 app.command()(similar)
 app.command()(fill)
+app.command()(explain)
+app.command()(serve)
 app.add_typer(words.words)
 
 
