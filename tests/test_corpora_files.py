@@ -87,7 +87,7 @@ def test_another_encoding_is_refused_with_its_line_until_named(write):
         ("t.tsv", "a\tb\n".encode("utf-16-le"), "line 1.*--encoding"),
         ("t.tsv", "a\tb\n" + "a" * 1_000_001, "over 1,000,000 characters in line 2"),
         ("t.tsv", gzip.compress(TSV.encode())[:-20], "truncated gzip"),
-        ("t.en", "A sentence, alone.\n", "Give two aligned files"),
+        ("t.en", "A sentence, alone.\n", "may also be two aligned files"),
         ("t.zip", "PK", "Unpack it"),
         ("t.xlsx", "PK", "Save it as TSV"),
     ],
