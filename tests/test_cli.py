@@ -94,6 +94,7 @@ def test_generate_writes_a_line_for_each_line():
         ([*GERMAN, "-i", "out.txt", HOUSE], 2, "not both"),
         ([*GERMAN, "--beam", 1000, HOUSE], 2, "beam must be"),
         ([*GERMAN, HOUSE, "-o", "nowhere/out.txt"], 1, "Can't write"),
+        ([*GERMAN, HOUSE, "-o", "new/"], 1, "folder's name"),
     ],
 )
 def test_a_failure_gives_one_message_and_changes_no_file(zoo, tmp_path, arguments, status, message):

@@ -5,12 +5,15 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
+from regard.cli.writing import output_path
+
 Texts = Annotated[
     list[str] | None, Argument(metavar="[TEXT]...", help="One line each. Without any, -i or stdin is read.")
 ]
 Input = Annotated[Path | None, Option("--input", "-i", metavar="FILE", help="Read this file.")]
 Output = Annotated[
-    Path | None, Option("--output", "-o", metavar="FILE", help="Write this file, in UTF-8, instead of stdout.")
+    Path | None,
+    Option("--output", "-o", metavar="FILE", parser=output_path, help="Write this file, in UTF-8, instead of stdout."),
 ]
 Encoding = Annotated[str, Option(metavar="NAME", help="The input's encoding.")]
 Beam = Annotated[int | None, Option(metavar="N", help="The beam's width; 1 is greedy. By default, the model's own.")]
