@@ -181,6 +181,12 @@ def test_repetitive_text_does_not_run_on(german, text, beam):
     assert 0 < len(german(text, beam=beam).split()) <= 2 * len(text.split())
 
 
+def test_a_beam_that_only_copies_is_overruled(german):
+    text = "Jim Furyk's side need eight points from Sunday's 12 singles matches to retain the trophy."
+    assert "acht Punkte" in german(text)
+    assert german("Das ist ein sehr kleines, aber schönes Haus.") == "Das ist ein sehr kleines, aber schönes Haus."
+
+
 def test_details(t5_small):
     found = t5_small.translate_in_detail("I have never seen the red house. Xqz vbn wrrt.", to="de", alternatives=2)
     good, bad = found.sentences

@@ -7,6 +7,8 @@ from regard.decoding.state import Hypothesis, Request
 
 RUN = 4  # tokens that seldom recur by chance
 SHORTEST_JUDGED = 8  # source tokens; fewer may well become a single word
+FEWEST_WORDS = 4
+UNTRANSLATED, TRANSLATED = 0.6, 0.25  # shares of copied words. Between them lie pairs of close languages
 LEAST_RATIO = 0.4  # of target tokens to source tokens
 
 
@@ -24,6 +26,17 @@ def wary(request: Request, length: int) -> Request:
     """A search that can neither loop nor end at once, for a source of `length` tokens."""
     least = max(length // 2, 1) + len(request.forced)
     return replace(request, settings=replace(request.settings, no_repeat_ngram=RUN - 1, min_new_tokens=least))
+
+
+def greedy(request: Request) -> Request:
+    """A copy of the source is very likely once begun, so a beam may end on one that greedy search never starts."""
+    return replace(request, settings=replace(request.settings, beam=1))
+
+
+def copied(source: str, target: str) -> float:
+    """The share of the source's ordinary words that are in the target too. Too few tell nothing."""
+    words = set(filter(str.islower, source.split()))
+    return len(words.intersection(target.split())) / len(words) if len(words) >= FEWEST_WORDS else 0.0
 
 
 def is_short(source: int, target: int) -> bool:

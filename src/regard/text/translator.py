@@ -59,12 +59,7 @@ class Translator:
             return [Piece(stretch, [untranslated(stretch, standins, 1.0, aligned)])]
 
         request = self.request(source, watched=aligned or bool(standins.fixed))
-        (found,) = yield [request]
-        drafts = self._best(standins, source, guard.sound(request, found))
-        if not drafts:
-            (found,) = yield [guard.wary(request, length)]
-            drafts = self._best(standins, source, found)
-        if not drafts:
+        if not (drafts := (yield from self._drafts(standins, request))):
             return [Piece(stretch, [untranslated(stretch, standins, 0.0, aligned)])]
 
         written = len(tokens := drafts[0].hypothesis.tokens)
@@ -94,6 +89,22 @@ class Translator:
             return standins, source
         standins = StandIns(text, apart([*fixed, *self._spelling.unspellable(text, fixed)]), self._spelling)
         return standins, self._spelling.encode(self._spelling.readable(standins.shown))
+
+    def _drafts(self, standins: StandIns, request: Request) -> Work[list[Draft]]:
+        """Searches again if the model loops, says nothing, or only copies."""
+        (found,) = yield [request]
+        if not (drafts := self._best(standins, request.source, guard.sound(request, found))):
+            (found,) = yield [guard.wary(request, len(request.source) - self._framing)]
+            return self._best(standins, request.source, found)
+        if request.settings.beam == 1 or guard.copied(standins.shown, drafts[0].text) < guard.UNTRANSLATED:
+            return drafts
+        (more,) = yield [guard.greedy(request)]
+        others = (
+            each
+            for each in guard.sound(request, found + more)
+            if guard.copied(standins.shown, self._tokenizer.decode(each.tokens)) <= guard.TRANSLATED
+        )
+        return self._best(standins, request.source, others) or drafts
 
     def _best(self, standins: StandIns, source: list[int], hypotheses: Iterable[Hypothesis]) -> list[Draft]:
         """Those that have every stand-in right or, if none has, the first that says anything."""
@@ -134,6 +145,14 @@ class Translator:
         found, (scored,) = yield [replace(request, forced=forced), scoring]
         for again in self._best(translated, request.source, guard.sound(request, found))[:1]:
             as_likely = scored.log_probability * len(again.hypothesis.tokens) / len(whole)
-            if translated.are_right(again.edits) and again.hypothesis.log_probability > as_likely + CLEARLY_BETTER:
+            if _is_clean(again, text) and again.hypothesis.log_probability > as_likely + CLEARLY_BETTER:
                 return again
         return patched
+
+
+def _is_clean(draft: Draft, patched: str) -> bool:
+    """Whether it has every stand-in right, and no term more often than the patched translation has."""
+    standins = draft.standins
+    return standins.are_right(draft.edits) and all(
+        draft.text.count(each) <= patched.count(each) for each in standins.expected
+    )
