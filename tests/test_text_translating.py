@@ -184,7 +184,8 @@ def test_repetitive_text_does_not_run_on(german, text, beam):
 def test_a_beam_that_only_copies_is_overruled(german):
     text = "Jim Furyk's side need eight points from Sunday's 12 singles matches to retain the trophy."
     assert "acht Punkte" in german(text)
-    assert german("Das ist ein sehr kleines, aber schönes Haus.") == "Das ist ein sehr kleines, aber schönes Haus."
+    already = "Menschen gehen auf einem Weg, an dem heute ein Markt stattfindet."
+    assert german(already) == already
 
 
 def test_details(t5_small):

@@ -104,7 +104,8 @@ class Translator:
             for each in guard.sound(request, found + more)
             if guard.copied(standins.shown, self._tokenizer.decode(each.tokens)) <= guard.TRANSLATED
         )
-        return self._best(standins, request.source, others) or drafts
+        better = self._best(standins, request.source, others)
+        return better if better and better[0].confidence > guard.NEARLY * drafts[0].confidence else drafts
 
     def _best(self, standins: StandIns, source: list[int], hypotheses: Iterable[Hypothesis]) -> list[Draft]:
         """Those that have every stand-in right or, if none has, the first that says anything."""
