@@ -184,7 +184,7 @@ def test_repetitive_text_does_not_run_on(german, text, beam):
 def test_a_beam_that_only_copies_is_overruled(german):
     text = "Jim Furyk's side need eight points from Sunday's 12 singles matches to retain the trophy."
     assert "acht Punkte" in german(text)
-    already = "Menschen gehen auf einem Weg, an dem heute ein Markt stattfindet."
+    already = "Menschen gehen auf einem Gehweg, an dem ein Freiluftmarkt stattfindet."
     assert german(already) == already
 
 

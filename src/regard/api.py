@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import lru_cache, partial
-from typing import Any, Literal, TypeVar, Unpack, get_args, overload
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, Unpack, get_args, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
-from regard import arguments, explorer, tracing
+from regard import arguments, tracing
 from regard.arguments import How, InDetail, Options
 from regard.backends.cpu import targets
 from regard.backends.cpu.backend import CpuBackend
@@ -28,6 +28,9 @@ from regard.text.scorer import Scorer
 from regard.text.translation import Texts, Translation
 from regard.text.translator import Translator
 from regard.vectors.contextual import Candidate, Vectors, Word
+
+if TYPE_CHECKING:
+    from regard.explorer import Page
 
 Result = TypeVar("Result")
 
@@ -230,13 +233,17 @@ class Model:
         *,
         source: str | None = None,
         **changes: Unpack[tracing.Changes],
-    ) -> explorer.Page:
+    ) -> "Page":
         """The run that `trace` makes, as a page to save or to show in a notebook."""
+        from regard import explorer  # here, since other calls would start later for it
+
         sides = self._sides(text, to, target, source, explorer.MAX_TOKENS)
         return explorer.walk(self.checkpoint, text, *sides, given=target is not None, **changes)
 
-    def explain_word(self, word: str, first: str, second: str) -> explorer.Page:
+    def explain_word(self, word: str, first: str, second: str) -> "Page":
         """A page on how one word's vector parts, layer by layer, in two sentences."""
+        from regard import explorer
+
         return explorer.meanings(self.checkpoint, *arguments.texts([word, first, second]))
 
     def _sides(

@@ -1,5 +1,7 @@
 """The `regard` command."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -48,6 +50,7 @@ def _root(
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # a last collection would take a fifth of a short command's time
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # unwinding removes a partial output
     try:
         app(prog_name="regard")
