@@ -1,5 +1,7 @@
 """The `regard` command."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -11,8 +13,10 @@ import regard
 from regard.cli import words
 from regard.cli.embed import embed
 from regard.cli.evaluate import evaluate
+from regard.cli.explain import explain
 from regard.cli.fill import fill
 from regard.cli.generate import generate
+from regard.cli.serve import serve
 from regard.cli.similar import similar
 from regard.cli.train import TrainCommand, train
 from regard.cli.translate import translate
@@ -25,6 +29,8 @@ app.command()(evaluate)
 app.command()(embed)
 app.command()(similar)
 app.command()(fill)
+app.command()(explain)
+app.command()(serve)
 app.add_typer(words.words)
 
 
@@ -44,6 +50,7 @@ def _root(
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # a last collection would take a fifth of a short command's time
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # unwinding removes a partial output
     try:
         app(prog_name="regard")
