@@ -2,11 +2,13 @@
 
 import os
 import shutil
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 
 import regard
+from regard import cache
 from regard.cache import cached
 
 
@@ -27,13 +29,48 @@ def test_an_entry_is_made_once_and_again_when_stale_or_damaged(tmp_path, monkeyp
         fetch(version)
     assert made == ["1", "2"]
 
-    whole = (tmp_path / "entry").read_bytes()
-    damaged = [whole[:size] for size in range(0, len(whole), 7)] + [b"\x09" + whole[1:], bytes(len(whole))]
+    (path,) = tmp_path.iterdir()
+    whole = path.read_bytes()
+    flipped = [whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :] for at in range(len(whole))]
+    damaged = [*(whole[:size] for size in range(0, len(whole), 7)), *flipped, bytes(len(whole)), b"x" + whole]
     for content in damaged:
-        (tmp_path / "entry").write_bytes(content)
+        path.write_bytes(content)
         fetch("2")
     assert len(made) == 2 + len(damaged)
-    assert os.listdir(tmp_path) == ["entry"]  # noqa: PTH208
+    assert list(tmp_path.iterdir()) == [path]
+
+
+def test_a_large_entry_is_read_through_only_after_a_change(tmp_path, monkeypatch):
+    monkeypatch.setenv("REGARD_CACHE", str(tmp_path))
+    monkeypatch.setattr(cache, "_checksum", checks := Mock(wraps=cache._checksum))
+    make = Mock(return_value=[("ones", np.ones(3 * cache.ALWAYS_CHECKED_BYTES, np.uint8))])
+
+    def counts_after_two_starts():
+        assert all(cached("entry", "1", make)["ones"].all() for _ in range(2))
+        return make.call_count, checks.call_count
+
+    assert counts_after_two_starts() == (1, 1)
+    (path,) = tmp_path.iterdir()
+    path.touch()  # as a copy does
+    assert counts_after_two_starts() == (1, 2)
+    with path.open("r+b") as file:
+        file.seek(1_234_567)
+        file.write(b"\0")
+    assert counts_after_two_starts() == (2, 4)
+
+
+def test_only_our_own_files_go_and_only_when_long_unused(tmp_path, monkeypatch):
+    monkeypatch.setenv("REGARD_CACHE", str(tmp_path))
+    make = Mock(return_value=[("a", np.ones(1))])
+    for name in ("used", "unused"):
+        cached(name, "1", make)
+    for name in ("notes.txt", ".regard-killed.tmp"):
+        (tmp_path / name).touch()
+    for path in tmp_path.iterdir():
+        os.utime(path, (0, 0))
+    for name in ("used", "new"):
+        cached(name, "1", make)
+    assert {path.stem for path in tmp_path.iterdir()} == {"used", "new", "notes"}
 
 
 def test_changed_weights_are_packed_again(zoo, tmp_path):

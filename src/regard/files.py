@@ -4,15 +4,17 @@ import codecs
 import os
 import secrets
 import shutil
+import sys
+import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import chain
 from pathlib import Path
 from typing import IO
 
 from regard.errors import InputError, UsageError
 
-DRAFTS = ".regard-*.tmp"  # only a process that is killed leaves one behind
+DRAFTS = ".regard-*.tmp"  # one that a killed process leaves goes when the same file is next written
 
 
 def check_encoding(encoding: str) -> None:
@@ -44,9 +46,18 @@ def decoded(blocks: Iterable[bytes], name: str, encoding: str) -> Iterator[str]:
 @contextmanager
 def replacing(path: Path) -> Iterator[IO[bytes]]:
     """A new file that takes the place of `path`, and its permissions, once the block has succeeded."""
-    draft = path.with_name(DRAFTS.replace("*", secrets.token_hex(6)))
+    pattern = DRAFTS.replace("*", f"{zlib.crc32(os.fsencode(path.name)):08x}-*")
+    for earlier in path.parent.glob(pattern):
+        with suppress(OSError):  # its writer is still at work
+            with earlier.open("rb") as abandoned:
+                _lock(abandoned)
+            earlier.unlink()
+
+    draft = path.with_name(pattern.replace("*", secrets.token_hex(6)))
     try:
-        with draft.open("xb") as file:
+        with writing(draft, "xb") as file:
+            with suppress(OSError):  # a file system without locks, on which no draft counts as abandoned
+                _lock(file)
             if path.exists():
                 shutil.copymode(path, draft)
             yield file
@@ -55,3 +66,23 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def writing(path: Path, mode: str = "wb") -> Iterator[IO[bytes]]:
+    """An open file. Closing it repeats a write that failed, and that mustn't hide the first error's message."""
+    with path.open(mode) as file:
+        try:
+            yield file
+        except BaseException:
+            with suppress(OSError):
+                file.close()
+            raise
+
+
+def _lock(file: IO[bytes]) -> None:
+    """Until it is closed. Windows needs no lock, since it won't delete an open file."""
+    if sys.platform != "win32":
+        import fcntl
+
+        fcntl.flock(file, fcntl.LOCK_NB | (fcntl.LOCK_EX if file.writable() else fcntl.LOCK_SH))

@@ -4,11 +4,12 @@ import ctypes
 import json
 import logging
 import os
+import signal
 import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cache
 from typing import Any, Literal, NamedTuple
 
@@ -18,6 +19,7 @@ from llvmlite import binding
 from numpy.typing import NDArray
 
 from regard.cache import cached, digest, source_digest
+from regard.errors import Error
 
 VARIANT = "REGARD_VARIANT"  # the environment variable in which a module finds its `Build.variant`
 
@@ -45,6 +47,11 @@ class Build(NamedTuple):
         environment |= {"NUMBA_OPT": "0", VARIANT: self.variant, "PYTHONPATH": os.pathsep.join(map(str, sys.path))}
         command = [sys.executable, "-P", "-c", _CHILD.format(os.getpid()), output, json.dumps(self)]
         child = subprocess.run(command, env=environment, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+        if child.returncode < 0:
+            raise Error(
+                f"The compiler was stopped ({signal.strsignal(-child.returncode)}). "
+                "Check that there is 1 GB of free memory, and try again."
+            )
         if child.returncode:
             raise RuntimeError(f"Compiling {self.module} failed:\n{child.stderr.decode(errors='replace')}")
         return child.stdout
@@ -57,9 +64,10 @@ class Build(NamedTuple):
 
 class Library:
     def __init__(self, build: Build, purpose: str) -> None:
-        def make() -> Iterator[tuple[str, NDArray[Any]]]:
+        @cache  # a full disk has it asked for again
+        def make() -> list[tuple[str, NDArray[Any]]]:
             logging.getLogger("regard").info(f"Compiling {purpose} for this CPU. This happens once.")
-            yield "code", np.frombuffer(build.compile(), np.uint8)
+            return [("code", np.frombuffer(build.compile(), np.uint8))]
 
         code = cached(f"code-{digest(build, __file__)}", build.version(), make)["code"]
         self._linker = binding.create_mcjit_compiler(binding.parse_assembly(""), build.machine())
