@@ -20,12 +20,13 @@ class Hub:
         self.cache, self.models, self.fetched = cache, {}, []
         self.online, self.breaks_at = True, None
 
-    def list_repo_files(self, name, revision=None):
+    def model_info(self, name, revision, timeout):
         if not self.online:
             raise ConnectionError("no route")
         if name not in self.models:
             raise RepositoryNotFoundError("not found", response=Mock(status_code=404, headers={}))
-        return [path.relative_to(self.models[name]).as_posix() for path in self.models[name].rglob("*.*")]
+        files = [path.relative_to(self.models[name]).as_posix() for path in self.models[name].rglob("*.*")]
+        return huggingface_hub.ModelInfo(id=name, siblings=[{"rfilename": file} for file in files])
 
     def hf_hub_download(self, name, file, revision=None):
         if file == self.breaks_at:
@@ -44,7 +45,7 @@ class Hub:
 def hub(tmp_path, monkeypatch):
     hub = Hub(tmp_path / "cache")
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(hub.cache))
-    monkeypatch.setattr(huggingface_hub, "list_repo_files", hub.list_repo_files)
+    monkeypatch.setattr(huggingface_hub, "model_info", hub.model_info)
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", hub.hf_hub_download)
     return hub
 

@@ -13,6 +13,7 @@ from regard.checkpoints.weight_files import WHOLE_FILES, entry_file, shards, wei
 from regard.errors import CheckpointError, Error
 
 _HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*", re.ASCII)
+_PATIENCE = 20  # seconds, for a network that drops a request unanswered
 
 # How sentence-transformers makes one vector of an encoder's many. Each later step has a folder such as 2_Dense.
 _MODULES = "modules.json"
@@ -63,14 +64,13 @@ def cached(name: str) -> Folder | None:
 
 def download(name: str) -> Folder:
     """Fetches the weights last: a model that we can't run fails early, and `cached` can tell a finished download."""
-    from huggingface_hub import hf_hub_download, list_repo_files
+    from huggingface_hub import hf_hub_download
 
     def fetch(file: str) -> Path:
         with _asking_for(name):
             return Path(hf_hub_download(name, file))
 
-    with _asking_for(name):
-        listed = set(list_repo_files(name))
+    listed = _listed_files(name)
     if CONFIG not in listed:
         raise CheckpointError(f"{name} has no {CONFIG}. Give a model in the format of transformers.")
     folder = Folder(name, fetch(CONFIG).parent)
@@ -90,6 +90,14 @@ def download(name: str) -> Folder:
     return folder
 
 
+def _listed_files(name: str, revision: str | None = None) -> set[str]:
+    """Without a network, the library's `list_repo_files` would try again for half a minute."""
+    from huggingface_hub import model_info
+
+    with _asking_for(name):
+        return {file.rfilename for file in model_info(name, revision=revision, timeout=_PATIENCE).siblings or ()}
+
+
 def _recipe_files(listed: Collection[str]) -> list[str]:
     """modules.json comes last, so that it marks a whole recipe."""
     if _MODULES not in listed:
@@ -104,11 +112,11 @@ def _complete_recipe(folder: Folder) -> None:
     """`transformers` caches an encoder without its recipe, and the vectors would then be quietly wrong."""
     if folder.has(_MODULES) or _no_recipe(folder).exists():
         return
-    from huggingface_hub import hf_hub_download, list_repo_files
+    from huggingface_hub import hf_hub_download
 
     try:
+        files = _recipe_files(_listed_files(folder.name, folder.path.name))
         with _asking_for(folder.name):
-            files = _recipe_files(list_repo_files(folder.name, revision=folder.path.name))
             for file in files:
                 hf_hub_download(folder.name, file, revision=folder.path.name)
     except CheckpointError:
