@@ -6,10 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from regard.config import Config, Learned, Stack
+from regard.errors import CheckpointError
 from regard.model import Transformer
 from regard.ops import Mask
 
 Floats = NDArray[np.float32]
+
+LARGEST = 1e15  # of a sound weight. Not far past it, a sum of squares overflows
 
 
 class Weights(Protocol):
@@ -27,6 +30,18 @@ def shapes(config: Config) -> dict[str, tuple[int, ...]]:
     ops = _Widths(config)
     Transformer(config, ops)(None, None)
     return ops.shapes
+
+
+def check_numbers(model: str, config: Config, weights: Weights) -> None:
+    """A NaN would pass through the kernels unseen, and leave output that may look sound."""
+    for name in shapes(config):
+        values = weights[name]
+        lowest = 0 if name.endswith("logits.bias") else values.min()  # minus infinity there bans a token
+        if not (lowest > -LARGEST and values.max() < LARGEST):
+            raise CheckpointError(
+                f"{model} has weights that aren't numbers, or are nearly infinite, in {name}. "
+                "Get the model again, or use a checkpoint from before its training diverged."
+            )
 
 
 class _Widths:

@@ -18,6 +18,15 @@ from regard.errors import UsageError
 from regard.parameters import Weights
 from regard.settings import Settings
 
+# Far above any real model's. Some of these cost time and memory before the weights can contradict them.
+_SIZES = {
+    **dict.fromkeys(["d_model", "vocabulary", "heads", "d_k", "d_ff", "max_distance"], range(1, 10_000_001)),
+    "layers": range(1, 1001),
+    "max_positions": range(1, 200_001),
+    "buckets": range(4, 200_001),
+    "segments": range(200_001),
+}
+
 
 def open_checkpoint(model: str | os.PathLike[str]) -> "Checkpoint":
     """Opens a folder, or a model on the Hugging Face hub, which is downloaded unless it is in the cache."""
@@ -117,10 +126,12 @@ class Checkpoint:
 
 
 def _checked(config: Config) -> Config:
-    parts = [*config.stacks, *([config.relative] if config.relative else [])]
-    sizes = [("d_model", config.d_model), ("max_positions", config.max_positions)]
-    sizes += [(name, size) for part in parts for name, size in vars(part).items() if name != "name"]
-    for name, size in sizes:
-        if not isinstance(size, int) or size < 1:
-            raise ValueError(f"it gives {name} as {size!r}")
+    parts = [config, *config.stacks, config.positions, config.relative]
+    for name, size in [item for part in parts if part for item in vars(part).items() if item[0] in _SIZES]:
+        if type(size) is not int or size not in _SIZES[name]:
+            raise ValueError(f"it gives {name} as {size!r}, not from {_SIZES[name][0]} to {_SIZES[name][-1]:,}")
+    if not 0 <= config.norm_epsilon < 1:
+        raise ValueError(f"it gives the norms' epsilon as {config.norm_epsilon}")
+    if config.relative and config.relative.max_distance <= config.relative.buckets // 2:
+        raise ValueError("its relative positions have too short a max_distance for their buckets")
     return config

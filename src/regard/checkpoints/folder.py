@@ -33,11 +33,11 @@ class Folder:
             if not self.has(file):
                 raise CheckpointError(f"{self.name} has no {file}. Give a whole model, as save_pretrained writes it.")
             yield path
-        except (Error, ImportError, MemoryError):  # none of them the file's fault
+        except (Error, ImportError, MemoryError, KeyboardInterrupt, SystemExit):  # none of them the file's fault
             raise
         except OSError as error:
             raise CheckpointError(f"Can't read {path}: {error.strerror or error}. Check its permissions.") from error
-        except Exception as error:  # the tokenizers library raises nothing more specific
+        except BaseException as error:  # a panic in the tokenizers library is nothing more specific
             cause = f"no {error}" if isinstance(error, KeyError) else str(error).strip().rstrip(".")
             raise CheckpointError(
                 f"{path} is damaged ({cause}). Delete it, with the file that it links to if any, and get it again."

@@ -1,5 +1,7 @@
 """Turns the generation options of `transformers` into our Settings."""
 
+import math
+
 from regard.checkpoints.folder import GENERATION_CONFIG, Folder, Json
 from regard.config import Config
 from regard.errors import CheckpointError
@@ -25,6 +27,7 @@ _UNSUPPORTED: Json = {
     "watermarking_config": None,
 }
 _UNSUPPORTED_IN_SAMPLING = {"epsilon_cutoff": 0, "eta_cutoff": 0, "min_p": 0, "top_h": None, "typical_p": 1}
+_ENDLESS = 1 << 30  # no output is as long, and compiled code can still count to it
 
 
 def generation_options(folder: Folder, options: Json) -> Json:
@@ -48,15 +51,21 @@ def read_settings(model: str, generation: Json, config: Config) -> Settings:
 
     def ids(value: int | list[int]) -> tuple[int, ...]:
         tokens = tuple(value) if isinstance(value, list) else (value,)
-        if not all(isinstance(token, int) and 0 <= token < vocabulary for token in tokens):
+        if not all(type(token) is int and 0 <= token < vocabulary for token in tokens):
             raise ValueError(f"{value} isn't among the model's {vocabulary} tokens")
         return tokens
 
     def count(option: str, default: int, least: int) -> int:
         value = given.get(option, default)
-        if not isinstance(value, int) or value < least:
+        if type(value) is not int or value < least:
             raise ValueError(f"{option} is {value!r}")
-        return value
+        return min(value, _ENDLESS)
+
+    def factor(option: str, above: float, below: float = math.inf) -> float:
+        value = given.get(option, 1)
+        if not isinstance(value, int | float) or not above < value < below:
+            raise ValueError(f"{option} is {value!r}")
+        return float(value)
 
     def new_tokens(bound: str, least: int) -> int | None:
         if f"{bound}_new_tokens" in given:
@@ -84,7 +93,7 @@ def read_settings(model: str, generation: Json, config: Config) -> Settings:
         start=ids(given["decoder_start_token_id" if own_start else "bos_token_id"])[0],
         ends=ends,
         beam=count("num_beams", 1, least=1),
-        length_penalty=float(given.get("length_penalty", 1)),
+        length_penalty=factor("length_penalty", above=-20, below=20),
         early_stopping=given.get("early_stopping", False),
         sampling=sampling() if given.get("do_sample") else None,
         max_new_tokens=new_tokens("max", least=1),
@@ -95,11 +104,11 @@ def read_settings(model: str, generation: Json, config: Config) -> Settings:
         forced_end=min(ids(given.get("forced_eos_token_id", [])), default=None),  # several tie; the lowest wins
         banned=tuple(dict.fromkeys(bad_words + suppressed)),
         no_repeat_ngram=count("no_repeat_ngram_size", 0, least=0),
-        repetition_penalty=float(given.get("repetition_penalty", 1)),
+        repetition_penalty=factor("repetition_penalty", above=0),
         renormalize=bool(given.get("renormalize_logits")),
     )
-    if settings.early_stopping not in (True, False, "never") or settings.repetition_penalty <= 0:
-        raise ValueError("early_stopping or repetition_penalty is out of range")
+    if settings.early_stopping not in (True, False, "never"):
+        raise ValueError(f"early_stopping is {settings.early_stopping!r}")
     return settings
 
 

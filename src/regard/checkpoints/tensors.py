@@ -38,7 +38,7 @@ class StoredTensor:
         return replace(self, start=start, shape=(end - first, *self.shape[1:]))
 
     def check_within(self, start: int, end: int) -> None:
-        if not all(isinstance(n, int) and n >= 0 for n in (self.start, *self.shape, *self.strides)):
+        if not all(type(n) is int and n >= 0 for n in (self.start, *self.shape, *self.strides)):
             raise ValueError("a tensor has an impossible shape or offset")
         if self.start < start or self.start + self.size > end:
             raise ValueError("a tensor reaches past the end of its data, as in a truncated download")
@@ -67,11 +67,16 @@ def index_safetensors(path: Path) -> dict[str, StoredTensor]:
         header = json.loads(file.read(header_size))
     header.pop("__metadata__", None)
 
-    tensors = {}
-    for name, entry in header.items():
+    tensors, reached = {}, data_start
+    for name, entry in sorted(header.items(), key=lambda item: item[1]["data_offsets"]):
         shape = tuple(entry["shape"])
         strides = tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
         start, end = (data_start + offset for offset in entry["data_offsets"])
         tensors[name] = StoredTensor(path, start, entry["dtype"], shape, strides)
         tensors[name].check_within(data_start, min(end, file_size))
+        if start != reached or (entry["dtype"] in BYTES and tensors[name].size != end - start):
+            raise ValueError(f"{name} isn't where the header says")
+        reached = end
+    if reached != file_size:  # bytes that were put in would shift all the values after them
+        raise ValueError("it is longer than its header says")
     return tensors

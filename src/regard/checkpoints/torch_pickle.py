@@ -5,11 +5,13 @@ that a state dict is made of, which do no more than note where each tensor's byt
 """
 
 import io
+import mmap
 import pickle
+import pickletools
 import struct
 import zipfile
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, Any, NamedTuple, cast
 
 from regard.checkpoints.tensors import BYTES, StoredTensor
 from regard.errors import CheckpointError
@@ -53,8 +55,18 @@ class _StateDict(dict[str, _View]):
 class _Unpickler(pickle.Unpickler):
     def __init__(self, file: IO[bytes], path: Path) -> None:
         super().__init__(file)
-        self.path = path
+        self.file, self.path = file, path
         self.dtypes: dict[str, str] = {}  # of each storage met
+
+    def load(self) -> Any:
+        """`pickle` sets memory aside for any length or index that it reads, so a damaged one must be caught first."""
+        start = self.file.tell()
+        with mmap.mmap(self.file.fileno(), 0, access=mmap.ACCESS_READ) as data:  # it gives no more than there is
+            data.seek(start)
+            for opcode, number, _ in pickletools.genops(cast("IO[bytes]", data)):
+                if opcode.name.endswith(("PUT", "FRAME")) and cast("int", number) > len(data):
+                    raise ValueError("its list of tensors is garbled")
+        return super().load()
 
     def find_class(self, module: str, name: str) -> Any:
         # Each stand-in is made anew, since a pickle can set attributes on whatever it is handed.
@@ -111,14 +123,12 @@ def _read_zip(file: IO[bytes], path: Path) -> tuple[Any, _Spans]:
         skipped = sum(_ZIP_ENTRY_HEADER.unpack(file.read(_ZIP_ENTRY_HEADER.size)))
         spans[entry.filename.partition("/")[2].removeprefix("data/")] = (file.tell() + skipped, entry.file_size)
 
-    def content(name: str) -> bytes:
-        start, size = spans[name]
-        file.seek(start)
-        return file.read(size)
-
-    if "byteorder" in spans and content("byteorder") != b"little":
-        raise ValueError("it was saved on a big-endian machine")
-    return _Unpickler(io.BytesIO(content("data.pkl")), path).load(), spans
+    if "byteorder" in spans:
+        file.seek(spans["byteorder"][0])
+        if file.read(6) != b"little":
+            raise ValueError("it was saved on a big-endian machine")
+    file.seek(spans["data.pkl"][0])
+    return _Unpickler(file, path).load(), spans
 
 
 def _read_legacy(file: IO[bytes], path: Path) -> tuple[Any, _Spans]:

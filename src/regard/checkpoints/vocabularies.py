@@ -94,6 +94,7 @@ class Pipeline:
         with folder.reading(TOKENIZER_JSON) as path:
             backend = tokenizers.Tokenizer.from_file(str(path))
             backend.encode_special_tokens = bool(folder.optional_json(TOKENIZER_CONFIG).get("split_special_tokens"))
+            backend.encode("𓀀")  # without its unknown token, it would fail only on some later text
             return cls(backend)
 
     def encode(self, text: str) -> list[int]:
@@ -182,7 +183,10 @@ def load_sentencepiece(folder: Folder, file: str) -> Any:
 
     with folder.reading(file) as path:
         model = sentencepiece.SentencePieceProcessor()
-        model.LoadFromSerializedProto(path.read_bytes())
+        try:
+            model.LoadFromSerializedProto(path.read_bytes())
+        except RuntimeError as error:  # which quotes the library's source
+            raise ValueError("it isn't a whole SentencePiece model") from error
         return model
 
 

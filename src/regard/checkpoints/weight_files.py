@@ -42,10 +42,13 @@ def weight_files(folder: Folder) -> list[str]:
 
 
 def stored_tensors(folder: Folder) -> dict[str, StoredTensor]:
-    from regard.checkpoints.torch_pickle import index_torch  # its imports would slow every start
-
     tensors: dict[str, StoredTensor] = {}
     for file in weight_files(folder):
         with folder.reading(file) as path:
-            tensors |= index_safetensors(path) if path.suffix == ".safetensors" else index_torch(path)
+            if path.suffix == ".safetensors":
+                tensors |= index_safetensors(path)
+            else:
+                from regard.checkpoints.torch_pickle import index_torch  # its imports would slow every start
+
+                tensors |= index_torch(path)
     return tensors

@@ -59,7 +59,7 @@ def read_recipe(checkpoint: Checkpoint) -> Recipe:
     recipe = Recipe(pooling, len(pooling.modes) * d_model)
     for kind, path in modules[2:]:
         config = folder.optional_json(file := f"{path}/{CONFIG}")
-        if {config.get(f"module_{end}_name") or POOLED for end in ("input", "output")} != {POOLED}:
+        if any((config.get(f"module_{end}_name") or POOLED) != POOLED for end in ("input", "output")):
             raise CheckpointError(f"The {kind} of {folder.name} isn't for the sentence's vector. Use another model.")
         if kind == "Normalize":
             recipe.stages.append(normalised)

@@ -11,7 +11,7 @@ from regard.backends.cpu.targets import Target
 from regard.cache import cached, digest, source_digest, uncached
 from regard.config import Config
 from regard.native import library
-from regard.parameters import Weights
+from regard.parameters import Weights, check_numbers
 
 
 class CpuBackend:
@@ -31,6 +31,7 @@ class CpuBackend:
 
         def make() -> Named:
             packer = Packer(config, weights(), target)  # a damaged checkpoint fails here
+            check_numbers(str(path), config, packer.weights)
             logging.getLogger("regard").info(f"Packing the weights as {target.precision}. This happens once.")
             return iter(packer)
 

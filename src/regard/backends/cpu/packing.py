@@ -78,7 +78,8 @@ class Packer:
                 yield f"{name}.bias", self._bias(name)
                 continue
             if (key := input_of(name)) not in balances:
-                balances[key] = balance_for(self._matrix(other) for other in names if input_of(other) == key)
+                readers = (self._matrix(other) for other in names if input_of(other) == key)
+                balances[key] = balance_for(readers) if self.target.precision == "int8" else np.ones(0, np.float32)
             parts = pack_linear(
                 self._matrix(name), self._bias(name), balances[key], follows_relu(self.config, name), self.target
             )

@@ -110,7 +110,9 @@ def _repertoire(folder: Folder, options: Json, tokenizer: Tokenizer) -> Repertoi
 
     def cue(source: str, to: str) -> Cue:
         preset = presets.get(_preset_name(source, to), {})
-        return Cue(prefix=preset.get("prefix") or "", generation=preset)
+        if not isinstance(prefix := preset.get("prefix") or "", str):
+            raise TypeError(f"a task's prefix is {prefix!r}")
+        return Cue(prefix=prefix, generation=preset)
 
     return Repertoire(targets, cue)
 

@@ -14,9 +14,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO, Any
 
-import numpy as np
-
 from regard.errors import CheckpointError
+from regard.parameters import LARGEST
 from regard.vectors.static.extra import from_gensim, gensim_models
 from regard.vectors.static.space import WordVectors
 
@@ -39,8 +38,8 @@ def read_vectors(path: Path) -> WordVectors:
             vectors = from_gensim(str(path), _read(models, unpacked, path))
         if not vectors.vectors.size:
             raise ValueError("it has no vectors")
-        if not np.isfinite([vectors.vectors.min(), vectors.vectors.max()]).all():
-            raise ValueError("some of its numbers are infinite or NaN")
+        if not -LARGEST < vectors.vectors.min() <= vectors.vectors.max() < LARGEST:
+            raise ValueError("some of its numbers are huge, infinite or NaN")
     except NotImplementedError as error:
         raise CheckpointError(f"{path} is a FastText classifier. Give a file of word vectors.") from error
     except (ValueError, EOFError, AssertionError, struct.error, zlib.error, gzip.BadGzipFile) as error:
@@ -103,8 +102,8 @@ def _check_room(rows: int, dimensions: int, room: int) -> None:
 
 
 def _check_fasttext(file: IO[bytes], room: int) -> None:
-    """gensim would read for ever in a file that ends inside its list of words."""
-    dimensions, buckets, words, labels = struct.unpack("=8xi28xi20xi4xi16x", file.read(92))
+    """gensim would read for ever in a file that ends inside its list of words, and believe any matrix's size."""
+    dimensions, buckets, shortest, longest, words, labels = struct.unpack("=8xi28x3i12xi4xi16x", file.read(92))
     if labels > 0:
         raise NotImplementedError
     _check_room(words + buckets, dimensions, room)
@@ -113,6 +112,8 @@ def _check_fasttext(file: IO[bytes], room: int) -> None:
             pass
         if len(file.read(9)) < 9:  # the word's count and kind
             raise EOFError
+    if min(shortest, longest) < 0 or struct.unpack("=x2q", file.read(17)) != (words + buckets, dimensions):
+        raise EOFError
 
 
 def _checked_rows(file: IO[bytes], header: re.Match[bytes] | None) -> int:
