@@ -166,7 +166,8 @@ def test_a_first_run_says_what_it_does_and_needs_no_cache_folder(zoo, tmp_path):
     (tmp_path / "file").touch()
     result = run("translate", "-m", zoo("marian"), HOUSE, REGARD_CACHE=str(tmp_path / "file" / "cache"))
     assert result.stdout == run("translate", "-m", zoo("marian"), HOUSE).stdout != b""
-    assert [line.split()[0] for line in result.stderr.decode().splitlines()] == ["Packing", "Compiling", "Compiling"]
+    notices = [line.split()[0] for line in result.stderr.decode().splitlines()]
+    assert notices == ["Can't", "Packing", "Compiling", "Compiling"]
 
 
 def test_help_and_translating_import_nothing_heavy():

@@ -79,6 +79,9 @@ def test_a_full_disk(command):
     assert command.run() == (0, "")
     command.output.write_bytes(b"earlier")
     command.assert_fails(f"Can't write {command.output}", trouble=room_for(1))
+    command.assert_fails("Can't write /dev/full", "-o", "/dev/full")
+    full_stdout = "import os; os.dup2(os.open('/dev/full', os.O_WRONLY), 1)"
+    command.assert_fails("Can't write", "-o", "-", trouble=full_stdout, PYTHONUNBUFFERED="")
 
 
 def test_a_cache_and_a_home_that_cannot_be_written(command):

@@ -13,7 +13,7 @@ from typing import IO
 
 from regard.cli.reading import Source
 from regard.errors import InputError, UsageError
-from regard.files import replacing
+from regard.files import replacing, writing
 
 
 def show_notices(quiet: bool) -> None:
@@ -49,6 +49,8 @@ def writer(path: Path | None, source: Source) -> Iterator[Callable[[str], None]]
         except OSError as error:
             if error.errno == errno.EPIPE or (error.errno == errno.EINVAL and path is None):  # as Windows says it
                 raise BrokenPipeError(errno.EPIPE, error.strerror) from None  # the reader is done; typer ends quietly
+            if path is None or str(path) == "-":  # or Python would try the write again as it exits
+                os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
             raise InputError(
                 f"Can't write {path or 'the output'}: {error.strerror}. Choose another place with -o."
             ) from error
@@ -73,7 +75,7 @@ def open_output(path: Path | None, source: Source, stack: ExitStack) -> IO[bytes
     if path.exists():
         _check_apart(path.stat(), source)
         if not path.is_file():  # a device or a pipe must stay what it is
-            return stack.enter_context(path.open("wb"))
+            return stack.enter_context(writing(path))
     return stack.enter_context(replacing(path.resolve()))
 
 

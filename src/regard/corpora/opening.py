@@ -16,7 +16,6 @@ from regard.corpora.reading import File
 from regard.corpora.tables import open_table
 from regard.corpora.tmx import open_tmx
 from regard.errors import InputError, UsageError
-from regard.files import check_encoding
 
 Files = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
@@ -78,7 +77,6 @@ def _open(given: Files, encoding: str, most: int, wrong_number: str) -> list[Fil
     paths = list(given) if isinstance(given, Sequence) and not isinstance(given, str) else [given]
     if not 1 <= len(paths) <= most or not all(isinstance(path, str | os.PathLike) for path in paths):
         raise UsageError(wrong_number)
-    check_encoding(encoding)
     files = [File(Path(path), encoding) for path in paths]
     for file in files:
         if file.suffix in _PACKED:

@@ -9,7 +9,7 @@ from itertools import chain
 from pathlib import Path
 
 from regard.errors import InputError
-from regard.files import decoded
+from regard.files import check_encoding, decoded
 
 BLOCK_BYTES = 1 << 18
 LONGEST_LINE = 1_000_000  # characters
@@ -19,6 +19,7 @@ _UP_TO_LAST_WORD = re.compile(r".+(?=\s)", re.DOTALL)
 
 class File:
     def __init__(self, path: Path, encoding: str) -> None:
+        check_encoding(encoding)
         self.path, self.encoding = path, encoding
         self.name = path.stem if path.suffix.lower() == ".gz" else path.name
         self.suffix = Path(self.name).suffix.lower()

@@ -11,7 +11,7 @@ from regard import arguments
 from regard.cores import usable_cores
 from regard.corpora.reading import File
 from regard.errors import InputError, UsageError
-from regard.files import check_encoding, replacing
+from regard.files import replacing
 from regard.vectors.static.corpus import Sentences
 from regard.vectors.static.extra import from_gensim, gensim_models
 from regard.vectors.static.recipe import Method, recipe
@@ -75,7 +75,6 @@ def _inputs(corpus: Any, encoding: str) -> list[File]:
     names = list(corpus) if isinstance(corpus, list | tuple) else [corpus]
     if not names or not all(isinstance(name, str | os.PathLike) for name in names):
         raise UsageError("A corpus is the name of a file of plain text, or a list of such names.")
-    check_encoding(encoding)
     if folder := next(filter(os.path.isdir, names), None):
         raise InputError(f"{folder} is a folder. Name the text files in it.")
     return [File(Path(name), encoding) for name in names]
