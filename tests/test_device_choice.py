@@ -10,7 +10,7 @@ from functools import partial
 
 import pytest
 import torch
-from checkpoints_editing import copy
+from checkpoints_editing import copy, read_tensors, write_tensors
 from checkpoints_zoo import ENGLISH
 
 import regard
@@ -81,6 +81,13 @@ def test_what_is_missing_is_named(zoo, monkeypatch, options, message):
         monkeypatch.setattr(module, "is_available", lambda: False)
     with pytest.raises(regard.Error, match=message):
         regard.load(zoo("t5"), **options)
+
+
+def test_damaged_weights_are_not_blamed_on_the_gpu(zoo, stand_in, tmp_path):
+    folder = copy(zoo("t5"), tmp_path)
+    write_tensors(folder, {name: tensor * torch.nan for name, tensor in read_tensors(folder).items()})
+    with pytest.raises(regard.CheckpointError, match="aren't numbers"):
+        regard.load(folder, device="cuda")
 
 
 def test_a_gpu_needs_pytorch(zoo, monkeypatch):

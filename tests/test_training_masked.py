@@ -218,7 +218,7 @@ def test_wrong_combinations_say_what_to_do(zoo, toy, tmp_path):
         (toy, {"recipe": "paper"}, "leave out --masked"),
         (toy, {"model": zoo("gpt2")}, "has a decoder.*bert-base-uncased"),
         (two, {"masked": False, "model": zoo("bert")}, "Add --masked"),
-        (toy, {"masked": False, "model": zoo("bert")}, "add --masked"),
+        (toy, {"masked": False, "model": zoo("bert")}, "with --masked"),
     ]:
         with pytest.raises(regard.Error, match=remedy):
             train(files, tmp_path / "model", **{"masked": True} | options)

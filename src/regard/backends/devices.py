@@ -51,14 +51,14 @@ def on_gpu(device: Device, set_up: Callable[[str], Made]) -> Made | None:
 
 
 def gpu_backend(
-    config: Config, weights: Callable[[], Weights], device: Device, precision: Precision | None
+    name: str, config: Config, weights: Callable[[], Weights], device: Device, precision: Precision | None
 ) -> Backend | None:
     """None if the model is to run on the CPU engine."""
 
     def set_up(kind: str) -> Backend:
         from regard.backends.pytorch.backend import open_backend
 
-        return open_backend(config, weights, kind, precision)
+        return open_backend(name, config, weights, kind, precision)
 
     if precision == "int8":
         if device in ("cuda", "mps"):

@@ -10,7 +10,7 @@ from regard.backends.pytorch.encoder import TorchEncoder
 from regard.backends.pytorch.ops import Torch
 from regard.backends.pytorch.runner import TorchRunner
 from regard.config import Config
-from regard.parameters import Weights, shapes
+from regard.parameters import Weights, check_numbers, shapes
 from regard.step import NO_PARENT, Step
 
 
@@ -31,10 +31,13 @@ class TorchBackend:
         return TorchEncoder(self.ops)
 
 
-def open_backend(config: Config, weights: Callable[[], Weights], kind: str, precision: str | None) -> TorchBackend:
+def open_backend(
+    name: str, config: Config, weights: Callable[[], Weights], kind: str, precision: str | None
+) -> TorchBackend:
     """It runs the model once, so that a GPU that can't is found out while the CPU can still take over."""
-    device = gpu.find(kind)
-    backend = TorchBackend(config, weights(), device, gpu.number_type(device, precision))
+    device, stored = gpu.find(kind), weights()
+    check_numbers(name, config, stored)
+    backend = TorchBackend(config, stored, device, gpu.number_type(device, precision))
     if config.decoder:
         runner, step = backend.runner(1), Step.allocate(1, 1, 1)
         step.parents[0] = NO_PARENT
