@@ -20,6 +20,7 @@ class Trial:
     prompts: list[str]
     options: dict[str, Any]
     precision: str = "int8"
+    device: str = "cpu"
     one_at_a_time: bool = False
     workers: int = 1
     threads: int | None = None  # of each worker
@@ -51,7 +52,7 @@ class Outcome:
 def regard(trial: Trial) -> Engine:
     import regard
 
-    model = regard.load(trial.checkpoint, precision=trial.precision, threads=trial.threads)
+    model = regard.load(trial.checkpoint, precision=trial.precision, device=trial.device, threads=trial.threads)
     return lambda prompts: [(each.text, len(each.token_ids)) for each in model.generate(prompts, **trial.options)]
 
 
@@ -63,7 +64,11 @@ def ctranslate2(trial: Trial) -> Engine:
     # It has no tokenizer. Ours is lighter and quicker than that of transformers, so it gets ours.
     tokenizer, options = open_checkpoint(trial.checkpoint).tokenizer, trial.options
     translator = ctranslate2.Translator(
-        trial.converted, compute_type=trial.precision, inter_threads=trial.workers, intra_threads=trial.threads
+        trial.converted,
+        trial.device,
+        compute_type=trial.precision,
+        inter_threads=trial.workers,
+        intra_threads=trial.threads,
     )
     pieces = json.loads(Path(trial.converted, "shared_vocabulary.json").read_bytes())
     ids = {piece: number for number, piece in enumerate(pieces)}
@@ -89,7 +94,8 @@ def transformers(trial: Trial) -> Engine:
     import transformers
 
     tokenizer = transformers.AutoTokenizer.from_pretrained(trial.checkpoint)
-    model = transformers.AutoModelForSeq2SeqLM.from_pretrained(trial.checkpoint)
+    dtype = "bfloat16" if trial.precision == "bfloat16" else "auto"
+    model = transformers.AutoModelForSeq2SeqLM.from_pretrained(trial.checkpoint, dtype=dtype).to(trial.device)
     names = {"beam": "num_beams", "no_repeat_ngram": "no_repeat_ngram_size"}
     options = {names.get(name, name): value for name, value in trial.options.items()}
 
@@ -97,7 +103,7 @@ def transformers(trial: Trial) -> Engine:
         order, outputs = sorted(range(len(prompts)), key=lambda index: len(prompts[index])), {}
         for start in range(0, len(order), trial.batch):
             indices = order[start : start + trial.batch]
-            batch = tokenizer([prompts[index] for index in indices], padding=True, return_tensors="pt")
+            batch = tokenizer([prompts[index] for index in indices], padding=True, return_tensors="pt").to(trial.device)
             for index, tokens in zip(indices, model.generate(**batch, **options)[:, 1:].tolist(), strict=True):
                 length = tokens.index(tokenizer.eos_token_id) + 1 if tokenizer.eos_token_id in tokens else len(tokens)
                 outputs[index] = tokenizer.decode(tokens, skip_special_tokens=True), length
@@ -135,6 +141,8 @@ def main() -> None:
     engine = {each.__name__: each for each in (regard, ctranslate2, transformers)}[trial.engine](trial)
     engine(["A short sentence, to warm up."] * (1 if trial.one_at_a_time else 2))
     batches = [[prompt] for prompt in trial.prompts] if trial.one_at_a_time else [trial.prompts]
+    for batch in batches if trial.device != "cpu" else []:  # on a GPU, each new shape has a cost of its own
+        engine(batch)
     start = time.perf_counter()
     texts, counts = zip(*(output for batch in batches for output in engine(batch)), strict=True)
     speed = sum(counts) / (time.perf_counter() - start)

@@ -44,7 +44,7 @@ class Workload:
     single: int  # and how many are timed one at a time
 
 
-def _marian(width: int, layers: int, heads: int, d_ff: int, vocabulary: int, activation: str) -> dict[str, Any]:
+def marian_sizes(width: int, layers: int, heads: int, d_ff: int, vocabulary: int, activation: str) -> dict[str, Any]:
     sizes = {"layers": layers, "attention_heads": heads, "ffn_dim": d_ff}
     stacks = {f"{stack}_{name}": size for stack in ("encoder", "decoder") for name, size in sizes.items()}
     return stacks | {"d_model": width, "vocab_size": vocabulary, "activation_function": activation}
@@ -57,8 +57,8 @@ _SUMMARY = {"min_new_tokens": 55, "max_new_tokens": 141, "length_penalty": 2.0, 
 WORKLOADS = {
     "t5-small": Workload("google-t5/t5-small", t5_prompts, _T5, file=256, single=32),
     "t5-base": Workload("google-t5/t5-base", t5_prompts, _T5, file=128, single=12),
-    "opus-shape": Workload(_marian(512, 6, 8, 2048, 58000, "swish"), list, _FORCED, file=256, single=32),
-    "tiny": Workload(_marian(128, 4, 4, 256, 10000, "relu"), list, _FORCED, file=1000, single=200),
+    "opus-shape": Workload(marian_sizes(512, 6, 8, 2048, 58000, "swish"), list, _FORCED, file=256, single=32),
+    "tiny": Workload(marian_sizes(128, 4, 4, 256, 10000, "relu"), list, _FORCED, file=1000, single=200),
     "bart-large-cnn": Workload("facebook/bart-large-cnn", articles, _SUMMARY, file=8, single=2),
 }
 

@@ -6,6 +6,7 @@ import pytest
 import regard
 
 os.environ["OMP_NUM_THREADS"] = "1"  # PyTorch's threads crawl when another test shares their cores
+os.environ["CUDA_VISIBLE_DEVICES"] = ""  # `auto` must mean the CPU engine, wherever the tests run
 
 
 @pytest.fixture(scope="session")

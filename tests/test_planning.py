@@ -58,3 +58,10 @@ def test_only_pairs_out_of_reach_are_left_unread():
 def test_with_steps_the_plan_ignores_how_cores_are_spread():
     assert planned(30_000, 4, 1, steps=500) == planned(30_000, 1, 4, steps=500)
     assert planned(30_000, 1, 1, steps=500) == planned(30_000, 1, 2, steps=500)
+
+
+def test_each_gpu_gets_one_large_shard_unless_the_batch_is_huge(monkeypatch):
+    monkeypatch.setattr(Team, "on_gpu", True)
+    recipe = planned(30_000, processes=8, minutes=1)
+    assert (recipe.shards, recipe.batch) == (8, 8 * 4096)
+    assert planned(30_000, steps=100, batch=100_000).shards == 4

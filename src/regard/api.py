@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import lru_cache, partial
-from typing import TYPE_CHECKING, Any, Literal, TypeVar, Unpack, get_args, overload
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, Unpack, get_args, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,13 +14,16 @@ from regard import arguments, tracing
 from regard.arguments import How, InDetail, Options
 from regard.backends.cpu import targets
 from regard.backends.cpu.backend import CpuBackend
+from regard.backends.devices import Device, Precision, gpu_backend
 from regard.checkpoints import Checkpoint, Task, open_checkpoint, open_pair
+from regard.checkpoints.folder import Folder
+from regard.checkpoints.hub import relocate
 from regard.cores import usable_cores
 from regard.decoding.batch import MAX_BEAM, compiled_search
 from regard.decoding.scheduler import Scheduler
 from regard.decoding.stream import Pending, begun, in_order
 from regard.errors import UsageError
-from regard.step import Backend
+from regard.step import ROWS, Backend
 from regard.text.documents import Format
 from regard.text.generator import Generation, Generator, Pieces
 from regard.text.limits import encode_checked
@@ -43,16 +46,17 @@ def load(
     *,
     source: str | None = None,
     to: str | None = None,
-    precision: targets.Precision = "int8",
-    device: Literal["auto", "cpu"] = "auto",
+    precision: Precision | None = None,
+    device: Device = "auto",
     threads: int | None = None,
 ) -> "Model":
     """Loads a Hugging Face name or a folder or, with neither, OPUS-MT's model from `source` to `to`.
 
-    `source` and `to` also become the defaults of `translate`. `threads` defaults to all usable cores.
+    `source` and `to` also become the defaults of `translate`. `threads` defaults to all usable cores,
+    and `precision` to the device's best.
     """
-    arguments.choice("precision", precision, ["int8", "float32"])
-    arguments.choice("device", device, ["auto", "cpu"])
+    arguments.choice("precision", "int8" if precision is None else precision, get_args(Precision))
+    arguments.choice("device", device, get_args(Device))
     threads = arguments.count("threads", threads, most=1024)
     arguments.languages(source, to)
     if model is not None:
@@ -65,29 +69,50 @@ def load(
         raise UsageError("Name a model (-m), or both languages (--from and --to) to get OPUS-MT's model for the pair.")
     if to:
         checkpoint.task(source, to)  # a wrong language is reported before the slow part
-    return _on_cpu(checkpoint, precision, threads, source, to)
+    recipe = _Recipe(checkpoint.folder, checkpoint.fingerprint, precision, device, threads, source, to)
+    loaded = _make(checkpoint, recipe)
+    return loaded if isinstance(loaded.backend, CpuBackend) else _Travelling(recipe, loaded)
 
 
-def _on_cpu(
-    checkpoint: Checkpoint, precision: targets.Precision, threads: int | None, source: str | None, to: str | None
-) -> "Model":
-    target, count = targets.choose(precision), threads or usable_cores()
-    backend = CpuBackend(checkpoint.config, checkpoint.weights, checkpoint.path, checkpoint.fingerprint, target, count)
-    model = Model(checkpoint, backend, count, source, to)
-    model.recipe = _on_cpu, (checkpoint, precision, threads, source, to)
+class _Recipe(NamedTuple):
+    """What was asked for, so that each process chooses its own device and threads."""
+
+    folder: Folder
+    fingerprint: str  # so that a worker doesn't keep using weights that have since been replaced
+    precision: Precision | None
+    device: Device
+    threads: int | None
+    source: str | None
+    to: str | None
+
+
+def _make(checkpoint: Checkpoint, recipe: _Recipe) -> "Model":
+    config, threads = checkpoint.config, recipe.threads or usable_cores()
+    if not (backend := gpu_backend(checkpoint.name, config, checkpoint.weights, recipe.device, recipe.precision)):
+        target = targets.choose("float32" if recipe.precision == "float32" else "int8")
+        backend = CpuBackend(config, checkpoint.weights, checkpoint.path, checkpoint.fingerprint, target, threads)
+    model = Model(checkpoint, backend, threads, recipe.source, recipe.to)
+    model.recipe = recipe
     return model
+
+
+@lru_cache(4)
+def _received(recipe: _Recipe, process: int) -> "Model":
+    """A worker unpickles the same model for every task, and loads it once."""
+    return _make(Checkpoint(relocate(recipe.folder)), recipe)
 
 
 class Model:
     """A loaded model. Any number of threads may call it at once."""
 
-    recipe: tuple[Callable[..., "Model"], tuple[Any, ...]]
+    recipe: _Recipe
 
     def __init__(
         self, checkpoint: Checkpoint, backend: Backend, threads: int, source: str | None = None, to: str | None = None
     ) -> None:
+        threads = min(threads, backend.leaders)
         self.checkpoint, self.backend, self.threads = checkpoint, backend, threads
-        self._source, self._to, self._window = source, to, WINDOW * (threads + 1)
+        self._source, self._to, self._window = source, to, WINDOW * (threads + 1) * backend.rows // ROWS
         self._scheduler = Scheduler(backend, threads)
         self._vectors = Vectors(checkpoint, backend, threads)
         self._translators = lru_cache(256)(
@@ -100,7 +125,7 @@ class Model:
 
     def __reduce__(self) -> tuple[Callable[..., "Model"], tuple[Any, ...]]:
         """A pickled model is a reference to its checkpoint."""
-        return self.recipe
+        return _Travelling, (self.recipe,)
 
     @overload
     def translate(self, text: str, to: str | None = None, **options: Unpack[How]) -> str: ...  # type: ignore[overload-overlap]
@@ -309,3 +334,18 @@ class Model:
     ) -> Iterator[Result]:
         for results in in_order(begin, groups, self._window):
             yield from results
+
+
+class _Travelling(Model):
+    """A model that was unpickled, or is on a GPU, which a forked child can't inherit.
+
+    Each process loads it on first use. A failure while unpickling would hang a `multiprocessing.Pool`.
+    """
+
+    def __init__(self, recipe: _Recipe, loaded: Model | None = None) -> None:
+        self.recipe, self._by_process = recipe, {os.getpid(): loaded} if loaded else {}
+
+    def __getattr__(self, name: str) -> Any:
+        if (process := os.getpid()) not in self._by_process:
+            self._by_process[process] = _received(self.recipe, process)
+        return getattr(self._by_process[process], name)

@@ -7,10 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from regard.config import Config
+from regard.errors import Error
 from regard.native.structs import Array, FloatRows, Floats, IntRows, Ints, Struct
 
 NO_PARENT = -1
 ALL_LOGITS, CROSS_ATTENTION = 1, 2  # the flags of `Step.extras`
+ROWS = 72  # hypotheses in a step on a CPU: enough that reading the weights costs little beside using them
+
+
+class DeviceMemoryError(Error):
+    """The GPU is full. A runner that raises it is spent, but a new one may manage with fewer sentences."""
 
 
 class Step(Struct):
@@ -90,6 +96,8 @@ class Runner(Protocol):
 class Backend(Protocol):
     config: Config
     seats: int  # how many threads can usefully assist one runner
+    leaders: int  # how many runners are worth stepping at once
+    rows: int  # how many are worth taking in one step
 
     def runner(self, rows: int) -> Runner:
         """For steps of up to `rows` rows, and as many lanes."""

@@ -9,7 +9,7 @@ from regard.backends.reference import Reference
 from regard.config import Config
 from regard.model import Transformer
 from regard.parameters import Floats, Weights
-from regard.step import ALL_LOGITS, CROSS_ATTENTION, NO_PARENT, Step
+from regard.step import ALL_LOGITS, CROSS_ATTENTION, NO_PARENT, ROWS, Step
 
 
 @dataclass
@@ -17,6 +17,8 @@ class ReferenceBackend:
     config: Config
     weights: Weights
     seats: int = 0
+    leaders: int = 2
+    rows: int = ROWS
 
     def runner(self, rows: int) -> "ReferenceRunner":
         return ReferenceRunner(Reference(self.config, self.weights))

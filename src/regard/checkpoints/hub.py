@@ -39,6 +39,20 @@ def locate(model: str | os.PathLike[str]) -> Folder:
     return folder or download(name)
 
 
+def relocate(folder: Folder) -> Folder:
+    """The same model, on what may be another machine. The hub's has another path there; a folder must have the same."""
+    if folder.has(CONFIG):
+        return folder
+    if folder.path.parts[-3:-1] != (f"models--{folder.name.replace('/', '--')}", "snapshots"):
+        raise CheckpointError(f"This machine has no model in {folder.path}. Put it at that path on every machine.")
+    if (found := locate(folder.name)).path.name != folder.path.name:
+        raise CheckpointError(
+            f"This machine has another revision of {folder.name} than the one that sent it. "
+            f"Run `hf download {folder.name}` on both."
+        )
+    return found
+
+
 def cached(name: str) -> Folder | None:
     """The model's folder in the cache, if all that we need is there.
 

@@ -32,7 +32,7 @@ def embed(
     encoding: options.Encoding = "utf-8",
     prompt: Prompt = None,
     truncate: Annotated[bool, Option("--truncate", help="Cut off what doesn't fit the model's window.")] = False,
-    precision: options.Precision = "int8",
+    precision: options.Precision = None,
     device: options.Device = "auto",
     threads: options.Threads = None,
     json: Annotated[bool, Option("--json", help="Write JSON Lines, whatever the file's name.")] = False,

@@ -31,7 +31,7 @@ def evaluate(
     ] = None,
     encoding: options.Encoding = "utf-8",
     beam: options.Beam = None,
-    precision: options.Precision = "int8",
+    precision: options.Precision = None,
     device: options.Device = "auto",
     threads: options.Threads = None,
     json: Annotated[bool, Option("--json", help="Write the result as a JSON object.")] = False,

@@ -37,7 +37,7 @@ def explain(
     hide: Annotated[list[int] | None, Option(metavar="N", help="Hide the text's token N from attention.")] = None,
     no_positions: Annotated[bool, Option("--no-positions", help="Run without position information.")] = False,
     output: options.Output = None,
-    precision: options.Precision = "int8",
+    precision: options.Precision = None,
     device: options.Device = "auto",
     threads: options.Threads = None,
     quiet: options.Quiet = False,

@@ -16,7 +16,7 @@ def fill(
         str, Option("--model", "-m", metavar="MODEL", help=options.MODEL_HELP)
     ] = "google-bert/bert-base-uncased",
     top: Annotated[int, Option(metavar="N", help="How many words to show for each mask.")] = 5,
-    precision: options.Precision = "int8",
+    precision: options.Precision = None,
     device: options.Device = "auto",
     threads: options.Threads = None,
     json: Annotated[bool, Option("--json", help="Write one JSON object for each mask.")] = False,

@@ -35,7 +35,7 @@ def generate(
         float | None, Option(metavar="P", help="Sample from the likeliest tokens that have this probability in all.")
     ] = None,
     seed: Annotated[int | None, Option(metavar="N", help="Make the samples repeatable.")] = None,
-    precision: options.Precision = "int8",
+    precision: options.Precision = None,
     device: options.Device = "auto",
     threads: options.Threads = None,
     json: options.Json = False,

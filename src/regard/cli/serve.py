@@ -35,7 +35,7 @@ def serve(
     max_body: Annotated[int, Option(metavar="BYTES", min=1, help="A larger request gets 413.")] = MAX_BODY,
     max_queue: Annotated[int, Option(metavar="N", min=1, help="With this many under way, more get 429.")] = MAX_QUEUE,
     beam: options.Beam = None,
-    precision: options.Precision = "int8",
+    precision: options.Precision = None,
     device: options.Device = "auto",
     threads: options.Threads = None,
     quiet: options.Quiet = False,

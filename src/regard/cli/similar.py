@@ -20,7 +20,7 @@ def similar(
     ] = None,
     baseline: Annotated[Literal["tfidf"] | None, Option(help="Also compare the sentences by shared words.")] = None,
     prompt: Prompt = None,
-    precision: options.Precision = "int8",
+    precision: options.Precision = None,
     device: options.Device = "auto",
     threads: options.Threads = None,
     json: Annotated[bool, Option("--json", help="Write one JSON object for each pair.")] = False,

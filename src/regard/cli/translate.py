@@ -36,7 +36,7 @@ def translate(
     alternatives: Annotated[int, Option(metavar="N", help="With --json, up to N more for each sentence.")] = 0,
     encoding: options.Encoding = "utf-8",
     beam: options.Beam = None,
-    precision: options.Precision = "int8",
+    precision: options.Precision = None,
     device: options.Device = "auto",
     threads: options.Threads = None,
     json: options.Json = False,

@@ -12,16 +12,16 @@ from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
-from regard.decoding.batch import MAX_BEAM, ROWS, Batch
+from regard.decoding.batch import MAX_BEAM, Batch
 from regard.decoding.scope import Scope
 from regard.decoding.state import Hypothesis, Request
 from regard.decoding.turns import Turns
 from regard.errors import Error, UsageError
-from regard.step import Backend
+from regard.step import Backend, DeviceMemoryError
 
 IDLE_SECONDS = 5  # then a thread ends, so that a model that is dropped can be collected
-REFILL_ROWS = ROWS // 8  # sources are encoded faster several at a time
-BACKLOG_ROWS = ROWS // 2  # with fewer waiting, assisting beats reading the weights a second time
+REFILL = 1 / 8  # of a batch's rows: sources are encoded faster several at a time
+BACKLOG = 1 / 2  # with fewer waiting, assisting beats reading the weights a second time
 
 
 class Job(Future[list[list[Hypothesis]]]):
@@ -102,7 +102,7 @@ class Scheduler:
     def _needs_leader(self) -> bool:
         if not self._free_seats:
             return bool(self._waiting)
-        return self._waiting_rows >= BACKLOG_ROWS
+        return self._waiting_rows >= BACKLOG * self._backend.rows
 
     def _work(self) -> None:
         while True:
@@ -148,16 +148,27 @@ class Scheduler:
                     job.answer(index, hypotheses)
                 if not going:
                     return
-                ended = batch.step()
+                try:
+                    ended = batch.step()
+                except DeviceMemoryError:
+                    if not batch.can_shrink:
+                        raise
+                    self._take_back(batch)
         except Exception as error:  # such as MemoryError: its callers get it, and the batch is dropped
             with self._changed:
                 self._retire(batch)
             for job, _ in [*batch.tickets.values(), *(ticket for ticket, _ in ended)]:
                 job.fail(error)
 
+    def _take_back(self, batch: Batch[Ticket]) -> None:
+        with self._changed:
+            unfinished = [(ticket, request) for ticket, request in batch.shrink() if not ticket.job.done()]
+            self._waiting.extend(unfinished)
+            self._waiting_rows += sum(request.settings.beam for _, request in unfinished)
+
     def _refill(self, batch: Batch[Ticket]) -> bool:
         """Drops what was cancelled, and admits what waits. An empty batch is put aside, and gives False."""
-        has_room = self._waiting and batch.free_rows >= min(REFILL_ROWS, self._waiting_rows)
+        has_room = self._waiting and batch.free_rows >= min(REFILL * batch.rows, self._waiting_rows)
         if batch.tickets and not has_room and batch not in self._to_weed:
             return True
         with self._changed:

@@ -23,9 +23,9 @@ class Embedder:
     """For one call."""
 
     def __init__(
-        self, crew: Crew, reading: Reading, recipe: Recipe, layers: int, prompt: str | None, truncate: bool
+        self, crew: Crew, reading: Reading, recipe: Recipe, layers: int, prompt: str | None, truncate: bool, scale: int
     ) -> None:
-        self._crew, self._recipe, self._last = crew, recipe, [layers]
+        self._crew, self._recipe, self._last, self._largest = crew, recipe, [layers], LARGEST_TASK * scale
         prompt = reading.prompt(prompt)
         self._cut = reading.cutter(prompt, truncate)
         self._skipped = len(reading.tokens_of(prompt)) if prompt and not recipe.pooling.include_prompt else 0
@@ -54,7 +54,7 @@ class Embedder:
     def _tasks(self, windows: list[Window]) -> list[Task[Floats]]:
         """Large ones cost the least Python, but a small call needs several, or threads would only assist."""
         lengths = list(map(len, windows))
-        most = min(max(sum(lengths) // self._crew.threads + max(lengths) // 2, LEAST_TASK), LARGEST_TASK)
+        most = min(max(sum(lengths) // self._crew.threads + max(lengths) // 2, LEAST_TASK), self._largest)
         return [partial(self._pool, windows[place]) for place, _ in runs(lengths, most)]
 
     def _pool(self, group: list[Window], encoder: Encoder) -> Floats:

@@ -12,6 +12,7 @@ from regard.cache import cached, digest, source_digest, uncached
 from regard.config import Config
 from regard.native import library
 from regard.parameters import Weights, check_numbers
+from regard.step import ROWS
 
 
 class CpuBackend:
@@ -36,6 +37,7 @@ class CpuBackend:
             return iter(packer)
 
         self.config, self.target, self.seats = config, target, min(threads, MAX_TEAM) - 1
+        self.leaders, self.rows = threads, ROWS
         version = digest(fingerprint, source_digest("backends/cpu/*.py", "checkpoints/**/*.py", "positions.py"))
         if path:
             self.packed = cached(f"weights-{digest(path.resolve())}-{target.name}", version, make)
