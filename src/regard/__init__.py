@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any
 from regard.errors import CheckpointError, Error, InputError, LanguageError, UsageError
 
 if TYPE_CHECKING:
-    from regard.api import Model, load
+    from regard.api import Model
     from regard.backends.reference import Attention, attention
     from regard.evaluation import Evaluation, evaluate
     from regard.explorer import Page, lesson
+    from regard.loading import load
     from regard.positions import sinusoids
     from regard.text.generator import Generation
     from regard.text.translation import Sentence, Translation
@@ -70,7 +71,7 @@ _HOMES = {  # imported on first use, so that `import regard` and `regard --help`
     "attention": "backends.reference",
     "evaluate": "evaluation",
     "lesson": "explorer",
-    "load": "api",
+    "load": "loading",
     "load_words": "vectors.static.loading",
     "sinusoids": "positions",
     "tfidf_similarities": "vectors.static.tfidf",

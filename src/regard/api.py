@@ -1,24 +1,17 @@
-"""`regard.load`, and the model that it returns."""
+"""What users call on a loaded model."""
 
-import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import lru_cache, partial
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, Unpack, get_args, overload
+from typing import TYPE_CHECKING, Any, TypeVar, Unpack, get_args, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
 from regard import arguments, tracing
 from regard.arguments import How, InDetail, Options
-from regard.backends.cpu import targets
-from regard.backends.cpu.backend import CpuBackend
-from regard.backends.devices import Device, Precision, gpu_backend
-from regard.checkpoints import Checkpoint, Task, open_checkpoint, open_pair
-from regard.checkpoints.folder import Folder
-from regard.checkpoints.hub import relocate
-from regard.cores import usable_cores
+from regard.checkpoints import Checkpoint, Task
 from regard.decoding.batch import MAX_BEAM, compiled_search
 from regard.decoding.scheduler import Scheduler
 from regard.decoding.stream import Pending, begun, in_order
@@ -41,71 +34,10 @@ GROUP = 128  # texts prepared at a time, while the threads work on earlier ones
 WINDOW = 1 << 15  # characters under way for each thread: some hundreds of sentences
 
 
-def load(
-    model: str | os.PathLike[str] | None = None,
-    *,
-    source: str | None = None,
-    to: str | None = None,
-    precision: Precision | None = None,
-    device: Device = "auto",
-    threads: int | None = None,
-) -> "Model":
-    """Loads a Hugging Face name or a folder or, with neither, OPUS-MT's model from `source` to `to`.
-
-    `source` and `to` also become the defaults of `translate`. `threads` defaults to all usable cores,
-    and `precision` to the device's best.
-    """
-    arguments.choice("precision", "int8" if precision is None else precision, get_args(Precision))
-    arguments.choice("device", device, get_args(Device))
-    threads = arguments.count("threads", threads, most=1024)
-    arguments.languages(source, to)
-    if model is not None:
-        if not isinstance(model, str | os.PathLike):
-            raise UsageError(f"A model is a name or a folder, not {model!r}.")
-        checkpoint = open_checkpoint(model)
-    elif source and to:
-        checkpoint = open_pair(source, to)
-    else:
-        raise UsageError("Name a model (-m), or both languages (--from and --to) to get OPUS-MT's model for the pair.")
-    if to:
-        checkpoint.task(source, to)  # a wrong language is reported before the slow part
-    recipe = _Recipe(checkpoint.folder, checkpoint.fingerprint, precision, device, threads, source, to)
-    loaded = _make(checkpoint, recipe)
-    return loaded if isinstance(loaded.backend, CpuBackend) else _Travelling(recipe, loaded)
-
-
-class _Recipe(NamedTuple):
-    """What was asked for, so that each process chooses its own device and threads."""
-
-    folder: Folder
-    fingerprint: str  # so that a worker doesn't keep using weights that have since been replaced
-    precision: Precision | None
-    device: Device
-    threads: int | None
-    source: str | None
-    to: str | None
-
-
-def _make(checkpoint: Checkpoint, recipe: _Recipe) -> "Model":
-    config, threads = checkpoint.config, recipe.threads or usable_cores()
-    if not (backend := gpu_backend(checkpoint.name, config, checkpoint.weights, recipe.device, recipe.precision)):
-        target = targets.choose("float32" if recipe.precision == "float32" else "int8")
-        backend = CpuBackend(config, checkpoint.weights, checkpoint.path, checkpoint.fingerprint, target, threads)
-    model = Model(checkpoint, backend, threads, recipe.source, recipe.to)
-    model.recipe = recipe
-    return model
-
-
-@lru_cache(4)
-def _received(recipe: _Recipe, process: int) -> "Model":
-    """A worker unpickles the same model for every task, and loads it once."""
-    return _make(Checkpoint(relocate(recipe.folder)), recipe)
-
-
 class Model:
     """A loaded model. Any number of threads may call it at once."""
 
-    recipe: _Recipe
+    pickled: tuple[Callable[..., "Model"], tuple[Any, ...]]  # a reference to its checkpoint
 
     def __init__(
         self, checkpoint: Checkpoint, backend: Backend, threads: int, source: str | None = None, to: str | None = None
@@ -124,8 +56,7 @@ class Model:
         return f"<regard.Model {self.checkpoint.name}>"
 
     def __reduce__(self) -> tuple[Callable[..., "Model"], tuple[Any, ...]]:
-        """A pickled model is a reference to its checkpoint."""
-        return _Travelling, (self.recipe,)
+        return self.pickled
 
     @overload
     def translate(self, text: str, to: str | None = None, **options: Unpack[How]) -> str: ...  # type: ignore[overload-overlap]
@@ -334,18 +265,3 @@ class Model:
     ) -> Iterator[Result]:
         for results in in_order(begin, groups, self._window):
             yield from results
-
-
-class _Travelling(Model):
-    """A model that was unpickled, or is on a GPU, which a forked child can't inherit.
-
-    Each process loads it on first use. A failure while unpickling would hang a `multiprocessing.Pool`.
-    """
-
-    def __init__(self, recipe: _Recipe, loaded: Model | None = None) -> None:
-        self.recipe, self._by_process = recipe, {os.getpid(): loaded} if loaded else {}
-
-    def __getattr__(self, name: str) -> Any:
-        if (process := os.getpid()) not in self._by_process:
-            self._by_process[process] = _received(self.recipe, process)
-        return getattr(self._by_process[process], name)

@@ -14,10 +14,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from regard import arguments
-from regard.api import Model, load
+from regard.api import Model
 from regard.checkpoints import Checkpoint, languages
 from regard.corpora import Corpus, Files, open_corpus, source_keys
 from regard.errors import CheckpointError, Error, LanguageError, UsageError
+from regard.loading import load
 
 if TYPE_CHECKING:
     from sacrebleu.metrics.bleu import BLEU
