@@ -88,7 +88,11 @@ def test_trace_follows_the_models_own_translation(t5_small):
         (lambda model: model.translate(HOUSE, to=["de"]), regard.UsageError, "one str"),
         (lambda _: regard.load(5), regard.UsageError, "a name or a folder"),
         (lambda _: regard.load(), regard.UsageError, "Name a model"),
-        (lambda _: regard.load("google-t5/t5-small", precision="int4"), regard.UsageError, "'int8' or 'float32'"),
+        (
+            lambda _: regard.load("google-t5/t5-small", precision="int4"),
+            regard.UsageError,
+            "'int8' or 'bfloat16' or 'float32'",
+        ),
     ],
 )
 def test_a_wrong_call_says_what_would_be_right(t5_small, call, error, message):
