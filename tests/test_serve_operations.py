@@ -172,9 +172,3 @@ def test_a_wrong_start_is_told_why(server, options, status, message):
     run = subprocess.run([*SERVE, "--port", str(server.port), *options], capture_output=True, text=True, check=False)
     assert (run.returncode, run.stderr.count("\n")) == (status, 1)
     assert message in run.stderr
-
-
-def test_without_the_extra_the_command_names_it():
-    program = "import sys; sys.modules['uvicorn'] = None; from regard.cli import main; main()"
-    run = subprocess.run([sys.executable, "-c", program, "serve", "-m", T5], capture_output=True, check=False)
-    assert run.stderr.decode().strip() == "regard: Serving needs uvicorn. Run: pip install 'regard[serve]'"

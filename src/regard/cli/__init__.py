@@ -21,7 +21,12 @@ from regard.cli.similar import similar
 from regard.cli.train import TrainCommand, train
 from regard.cli.translate import translate
 
-app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app = typer.Typer(
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["--help", "-h"]},
+)
 app.command()(translate)
 app.command()(generate)
 app.command(cls=TrainCommand)(train)
@@ -46,7 +51,13 @@ def _root(
         bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
     ] = False,
 ) -> None:
-    """Train and run Transformer models, fast, on your CPU."""
+    """Train Transformer models, run them fast, and look inside them.
+
+    \b
+    regard translate -m google-t5/t5-small --to de "The house is small."
+    regard embed -i sentences.txt -o vectors.npy
+    regard train --help
+    """
 
 
 def main() -> None:
@@ -61,5 +72,6 @@ def main() -> None:
     except regard.Error as error:
         print(f"regard: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, regard.UsageError) else 1)
-    except MemoryError:
-        sys.exit("regard: Out of memory. Use fewer --threads, a narrower --beam or a smaller model.")
+    except MemoryError as error:
+        detail = f" ({error})" if str(error) else ""  # NumPy says how much it asked for
+        sys.exit(f"regard: Out of memory{detail}. Free some, or try a smaller model or input.")

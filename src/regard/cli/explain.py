@@ -11,6 +11,7 @@ from regard.cli.reading import Source
 from regard.cli.writing import show_notices, writer
 
 DEFAULT_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"  # it reads the user's own language
+PICTURES = (".jpeg", ".jpg", ".pdf", ".png", ".svg")
 
 
 def explain(
@@ -56,13 +57,16 @@ def explain(
         raise regard.UsageError("Give one sentence in quotes, or two and a --word that both have, or --lesson.")
     if word is not None and about_a_run:
         raise regard.UsageError("--word compares two plain runs. Leave out languages, --target and changes to the run.")
+    if output and output.suffix.lower() in PICTURES:
+        raise regard.UsageError(f"The page is HTML, so end {output} in .html. In it, each figure saves as SVG or PNG.")
 
     show_notices(quiet)
     with writer(output, Source(iter(()), None)) as write:
         if lesson:
             page = regard.lesson()
         else:
-            model = model or (None if language or to else DEFAULT_MODEL)
+            if not (model or to):
+                model, language = DEFAULT_MODEL, None
             loaded = regard.load(model, source=language, to=to, precision=precision, device=device, threads=threads)
             if word is None:
                 page = loaded.explain(

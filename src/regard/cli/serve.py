@@ -8,6 +8,7 @@ from typer import Option
 import regard
 from regard.cli import options
 from regard.cli.writing import show_notices
+from regard.extras import missing_extra
 from regard.serving.policy import MAX_BODY, MAX_QUEUE, Policy
 
 
@@ -49,7 +50,7 @@ def serve(
     try:
         from regard.serving import server
     except ModuleNotFoundError as error:
-        raise regard.Error(f"Serving needs {error.name}. Run: pip install 'regard[serve]'") from error
+        raise missing_extra("Serving", "serve") from error
     show_notices(quiet)
     policy = Policy(host, api_key, allow_origin or [], allow_host or [], max_body, max_queue)
     load = partial(regard.load, precision=precision, device=device, threads=threads)

@@ -14,9 +14,19 @@ from regard.cli.writing import json_line, progress, show_notices, writer
 from regard.vectors.static.query import MINUS
 from regard.vectors.static.recipe import Method
 
-words = Typer(name="words", help="Train and explore static word vectors.", no_args_is_help=True, rich_markup_mode=None)
+words = Typer(name="words", no_args_is_help=True, rich_markup_mode=None)
 
 _SUITED = "By default, what suits the corpus."
+
+
+@words.callback()
+def _group() -> None:
+    """Train and explore static word vectors.
+
+    \b
+    regard words train corpus.txt -o words.vec
+    regard words near -m words.vec river
+    """
 
 
 @words.command()

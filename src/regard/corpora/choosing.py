@@ -27,7 +27,7 @@ def choose(name: str, offered: Sequence[str], wanted: Languages, usual_source: s
     if missing and len(rest) > len(missing):
         raise LanguageError(f"{name} holds {listed}. Choose with {' and '.join(missing)}.")
     if len(rest) < len(missing):
-        raise LanguageError(f"{name} holds only {listed}, and a corpus needs two languages.")
+        raise LanguageError(f"{name} holds only {listed}, and a pair needs two languages.")
     return source or rest.pop(0), to or rest.pop(0)
 
 

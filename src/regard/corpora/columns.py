@@ -81,7 +81,7 @@ def by_content(name: str, rows: Sequence[list[str]], wanted: Languages) -> tuple
     cells = {column: _column(rows, column) for column in range(max(map(len, rows)))}
     columns = list(cells)
     if len(columns) > 2 and sum(map(_is_text, cells.values())) == 1:
-        raise InputError(f"Only one column of {name} seems to hold sentences. If two do, head them source and target.")
+        raise InputError(f"Only one column of {name} seems to hold text. If two do, head them source and target.")
     for test in (any, _is_text, _is_varied):
         if len(passed := [column for column in columns if test(cells[column])]) >= 2:
             columns = passed
@@ -147,6 +147,6 @@ def _is_varied(cells: Sequence[str]) -> bool:
 
 def _ambiguous(name: str, columns: Sequence[int]) -> InputError:
     return InputError(
-        f"Columns {', '.join(str(column + 1) for column in columns)} of {name} could each hold the sentences. "
+        f"Columns {', '.join(str(column + 1) for column in columns)} of {name} could each hold the texts. "
         "Name just two of them source and target, or by their languages, in a header row."
     )

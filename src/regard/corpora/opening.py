@@ -13,6 +13,7 @@ from regard.corpora.corpus import Corpus
 from regard.corpora.identifying import identify
 from regard.corpora.naming import Languages, code_of
 from regard.corpora.reading import File
+from regard.corpora.rows import NoColumnsError
 from regard.corpora.tables import open_table
 from regard.corpora.tmx import open_tmx
 from regard.errors import InputError, UsageError
@@ -35,7 +36,12 @@ def open_corpus(files: Files, source: str | None = None, to: str | None = None, 
     if len(opened) == 2:
         corpus = open_aligned(*opened)
     else:
-        corpus = (open_tmx if opened[0].suffix in (".tmx", ".xml") else open_table)(opened[0], wanted)
+        try:
+            corpus = (open_tmx if opened[0].suffix in (".tmx", ".xml") else open_table)(opened[0], wanted)
+        except NoColumnsError as error:
+            raise InputError(
+                f"{error} A corpus may also be two aligned files or a .tmx file or, with --masked, plain text."
+            ) from error
     _check_for_text(corpus)
 
     if not (corpus.source and corpus.to):  # or else the reader has put them in order

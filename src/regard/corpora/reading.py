@@ -75,9 +75,9 @@ class File:
         except OSError as error:
             raise InputError(f"Can't read {self}: {error.strerror}. Check the path.") from error
         if stat.S_ISDIR(status.st_mode):
-            raise InputError(f"{self} is a folder. Name the corpus's own file or files.")
+            raise InputError(f"{self} is a folder. Name a file in it.")
         if not stat.S_ISREG(status.st_mode):
-            raise InputError(f"{self} is a pipe or a device, and a corpus is read more than once. Save it as a file.")
+            raise InputError(f"{self} is a pipe or a device, but must be read more than once. Save it as a file.")
         return status.st_size, status.st_mtime_ns
 
 

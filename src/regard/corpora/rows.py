@@ -21,6 +21,10 @@ _QUOTED_ROW = re.compile(rf"{_CELL}(?:\t{_CELL})*+")
 _QUOTED_CELL = re.compile(r'"((?:[^"]++|"")*+)"')
 
 
+class NoColumnsError(InputError):
+    """The file isn't a table."""
+
+
 class Rows:
     """The rows that hold any text."""
 
@@ -64,10 +68,9 @@ def _separator(file: File, sample: list[str]) -> str:
     fits = {separator: _fit(sample, separator) for separator in (",;|\t" if file.suffix == ".csv" else "\t")}
     best, *others = sorted(fits, key=fits.__getitem__, reverse=True)
     if not fits[best][0]:
-        raise InputError(
+        raise NoColumnsError(
             f"{file} has no {'commas, semicolons or tabs' if others else 'tabs'} between texts and translations. "
-            "A table's name must end in .tsv or .csv. A corpus may also be two aligned files or a .tmx file or, "
-            "with --masked, plain text."
+            "A table's name must end in .tsv or .csv."
         )
     if others and fits[best] == fits[others[0]]:
         raise InputError(

@@ -18,7 +18,7 @@ def open_table(file: File, wanted: Languages) -> Corpus:
     start, labels = find_header(sample, wanted)
     header, body = sample[start - 1][1] if labels else [], sample[start:]
     if 2 * sum(len(cells) > 1 for _, cells in body) < max(len(body), 1):
-        raise InputError(f"{file} has too few rows with two columns. Put a sentence and its translation in each row.")
+        raise InputError(f"{file} has too few rows with two columns. Put a text and its translation in each row.")
     width = _width(body, header, ends_in_text=bool(labels) and labels[-1].column == len(header) - 1)
 
     def filled(row: Row) -> list[str]:
@@ -27,7 +27,7 @@ def open_table(file: File, wanted: Languages) -> Corpus:
         if any(map(str.strip, cells[width:])) if rows.separator == "\t" else len(cells) not in (1, width):
             raise InputError(
                 f"{file} has {len(cells)} columns in line {line:,}, but {width} elsewhere, so its pair is unclear. "
-                f"If a sentence holds a {rows.separator!r}, remove that or put the sentence in quotes."
+                f"If a cell holds a {rows.separator!r}, remove that or put the cell in quotes."
             )
         return (cells + [""] * width)[:width]
 

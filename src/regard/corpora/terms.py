@@ -22,4 +22,6 @@ def read_terms(path: str | os.PathLike[str], languages: Languages) -> dict[str, 
         term, written = (" ".join(cell.split()) for cell in pair)
         if term and written and terms.setdefault(term, written) != written:
             raise InputError(f"{path} translates {term!r} as both {terms[term]!r} and {written!r}. Keep one.")
+    if not terms:
+        raise InputError(f"No row of the glossary {path} has both a term and its translation. Fill in both columns.")
     return terms
