@@ -1,26 +1,22 @@
-"""`regard.load`, and the model that it returns."""
+"""What users call on a loaded model."""
 
-import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import lru_cache, partial
-from typing import TYPE_CHECKING, Any, Literal, TypeVar, Unpack, get_args, overload
+from typing import TYPE_CHECKING, Any, TypeVar, Unpack, get_args, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
 from regard import arguments, tracing
 from regard.arguments import How, InDetail, Options
-from regard.backends.cpu import targets
-from regard.backends.cpu.backend import CpuBackend
-from regard.checkpoints import Checkpoint, Task, open_checkpoint, open_pair
-from regard.cores import usable_cores
+from regard.checkpoints import Checkpoint, Task
 from regard.decoding.batch import MAX_BEAM, compiled_search
 from regard.decoding.scheduler import Scheduler
 from regard.decoding.stream import Pending, begun, in_order
 from regard.errors import UsageError
-from regard.step import Backend
+from regard.step import ROWS, Backend
 from regard.text.documents import Format
 from regard.text.generator import Generation, Generator, Pieces
 from regard.text.limits import encode_checked
@@ -38,56 +34,17 @@ GROUP = 128  # texts prepared at a time, while the threads work on earlier ones
 WINDOW = 1 << 15  # characters under way for each thread: some hundreds of sentences
 
 
-def load(
-    model: str | os.PathLike[str] | None = None,
-    *,
-    source: str | None = None,
-    to: str | None = None,
-    precision: targets.Precision = "int8",
-    device: Literal["auto", "cpu"] = "auto",
-    threads: int | None = None,
-) -> "Model":
-    """Loads a Hugging Face name or a folder or, with neither, OPUS-MT's model from `source` to `to`.
-
-    `source` and `to` also become the defaults of `translate`. `threads` defaults to all usable cores.
-    """
-    arguments.choice("precision", precision, ["int8", "float32"])
-    arguments.choice("device", device, ["auto", "cpu"])
-    threads = arguments.count("threads", threads, most=1024)
-    arguments.languages(source, to)
-    if model is not None:
-        if not isinstance(model, str | os.PathLike):
-            raise UsageError(f"A model is a name or a folder, not {model!r}.")
-        checkpoint = open_checkpoint(model)
-    elif source and to:
-        checkpoint = open_pair(source, to)
-    else:
-        raise UsageError("Name a model (-m), or both languages (--from and --to) to get OPUS-MT's model for the pair.")
-    if to:
-        checkpoint.task(source, to)  # a wrong language is reported before the slow part
-    return _on_cpu(checkpoint, precision, threads, source, to)
-
-
-def _on_cpu(
-    checkpoint: Checkpoint, precision: targets.Precision, threads: int | None, source: str | None, to: str | None
-) -> "Model":
-    target, count = targets.choose(precision), threads or usable_cores()
-    backend = CpuBackend(checkpoint.config, checkpoint.weights, checkpoint.path, checkpoint.fingerprint, target, count)
-    model = Model(checkpoint, backend, count, source, to)
-    model.recipe = _on_cpu, (checkpoint, precision, threads, source, to)
-    return model
-
-
 class Model:
     """A loaded model. Any number of threads may call it at once."""
 
-    recipe: tuple[Callable[..., "Model"], tuple[Any, ...]]
+    pickled: tuple[Callable[..., "Model"], tuple[Any, ...]]  # a reference to its checkpoint
 
     def __init__(
         self, checkpoint: Checkpoint, backend: Backend, threads: int, source: str | None = None, to: str | None = None
     ) -> None:
+        threads = min(threads, backend.leaders)
         self.checkpoint, self.backend, self.threads = checkpoint, backend, threads
-        self._source, self._to, self._window = source, to, WINDOW * (threads + 1)
+        self._source, self._to, self._window = source, to, WINDOW * (threads + 1) * backend.rows // ROWS
         self._scheduler = Scheduler(backend, threads)
         self._vectors = Vectors(checkpoint, backend, threads)
         self._translators = lru_cache(256)(
@@ -99,8 +56,7 @@ class Model:
         return f"<regard.Model {self.checkpoint.name}>"
 
     def __reduce__(self) -> tuple[Callable[..., "Model"], tuple[Any, ...]]:
-        """A pickled model is a reference to its checkpoint."""
-        return self.recipe
+        return self.pickled
 
     @overload
     def translate(self, text: str, to: str | None = None, **options: Unpack[How]) -> str: ...  # type: ignore[overload-overlap]
