@@ -12,6 +12,8 @@ from functools import partial
 import pytest
 from sentences import sentences
 
+from regard.cli.explain import DEFAULT_MODEL
+
 REGARD = [sys.executable, "-m", "regard"]
 GERMAN = ["translate", "-m", "google-t5/t5-small", "--to", "de"]
 HOUSE, HAUS = "The house is small.", "Das Haus ist klein."
@@ -179,3 +181,43 @@ def test_help_and_translating_import_nothing_heavy():
 
     assert imported("--help") & {"numba", "numpy", "torch", "typer"} == {"typer"}
     assert imported(*GERMAN, HOUSE) & {"numba", "numpy", "torch", "transformers"} == {"numpy"}
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("source,target\n,Haus\n,Katze\n", "both a term and its translation"),
+        ("house,\ncat,\n", "both a term and its translation"),
+        ("house\ncat\n", "no commas, semicolons or tabs"),
+        ("house,Haus,Heim\ncat,Katze,Mieze\n", "Columns 1, 2, 3"),
+    ],
+)
+def test_a_faulty_glossary_is_not_taken_for_a_corpus(tmp_path, content, message):
+    (tmp_path / "terms.csv").write_text(content)
+    said = run(*GERMAN, HOUSE, "--glossary", "terms.csv").stderr.decode()
+    assert message in said
+    assert not any(word in said for word in ("corpus", "masked", "sentence"))
+
+
+def test_running_out_of_memory_says_how_much_was_wanted():
+    script = "import numpy, regard.cli; regard.lesson = lambda: numpy.ones(1 << 57); regard.cli.main()"
+    done = subprocess.run([sys.executable, "-c", script, "explain", "--lesson"], capture_output=True, check=False)
+    assert done.stderr.decode().startswith("regard: Out of memory (Unable to allocate 1.00 EiB")
+
+
+def test_a_page_is_not_saved_under_a_pictures_name(tmp_path):
+    assert (run("explain", "--lesson", "-o", "lesson.pdf").returncode, list(tmp_path.iterdir())) == (2, [])
+
+
+def test_explaining_with_only_a_source_language_takes_the_multilingual_model(zoo, tmp_path):
+    shutil.copytree(zoo("bert"), tmp_path / DEFAULT_MODEL)  # a folder comes before the hub
+    assert run("explain", "--from", "fr", "Le chat.").stdout == run("explain", "Le chat.").stdout != b""
+
+
+def test_bash_completes_commands_and_options():
+    def completed(line):
+        asked = {"COMP_WORDS": line, "COMP_CWORD": str(line.count(" ")), "_REGARD_COMPLETE": "complete_bash"}
+        return run(**asked).stdout.decode().split()
+
+    assert completed("regard tra") == ["translate", "train"]
+    assert completed("regard train memory.tmx --min") == ["--minutes"]

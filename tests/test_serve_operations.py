@@ -6,7 +6,6 @@ import logging
 import os
 import signal
 import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from http.client import HTTPResponse
 from urllib.error import HTTPError

@@ -56,7 +56,7 @@ def _root(
     \b
     regard translate -m google-t5/t5-small --to de "The house is small."
     regard embed -i sentences.txt -o vectors.npy
-    regard train --help
+    regard train train.en train.de -o my-model --minutes 20
     """
 
 
