@@ -114,7 +114,7 @@ def test_counts_must_agree():
 
 def test_without_sacrebleu_the_extra_is_named(monkeypatch, files):
     monkeypatch.setitem(sys.modules, "sacrebleu", None)
-    with pytest.raises(regard.Error, match=r"regard\[train\]"):
+    with pytest.raises(regard.Error, match="needs the extra `train`"):
         evaluate("no such model", files())
 
 

@@ -197,7 +197,7 @@ def test_a_wrong_call_makes_no_folder(toy, tmp_path, wrong):
 
 def test_the_missing_extra_is_named(toy, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
-    with pytest.raises(regard.Error, match=r"pip install 'regard\[train\]'"):
+    with pytest.raises(regard.Error, match="needs the extra `train`"):
         train(toy, tmp_path / "model")
 
 

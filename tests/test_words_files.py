@@ -107,7 +107,7 @@ def test_queries_with_no_answer(query):
 def test_only_files_need_gensim(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "gensim.models", None)
     (tmp_path / "a.txt").write_bytes(GLOVE)
-    with pytest.raises(regard.Error, match=r"regard\[words\]"):
+    with pytest.raises(regard.Error, match="needs the extra `words`"):
         load_words(tmp_path / "a.txt")
 
     table = load_words("google-t5/t5-small")

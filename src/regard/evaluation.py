@@ -18,6 +18,7 @@ from regard.api import Model
 from regard.checkpoints import Checkpoint, languages
 from regard.corpora import Corpus, Files, open_corpus, source_keys
 from regard.errors import CheckpointError, Error, LanguageError, UsageError
+from regard.extras import missing_extra
 from regard.loading import load
 
 if TYPE_CHECKING:
@@ -113,7 +114,7 @@ def score_translations(
 def check_scoring(tokenize: str | None = None) -> None:
     """Raises now what scoring would raise once all is translated."""
     if not find_spec("sacrebleu"):
-        raise Error("Scoring needs sacreBLEU, which is in the extra `train`. Run: pip install 'regard[train]'")
+        raise missing_extra("Scoring", "train", only="sacrebleu")
     if tokenize is not None:
         arguments.choice("tokenize", tokenize, _TOKENIZERS)
         _bleu(tokenize)

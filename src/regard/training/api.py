@@ -12,8 +12,9 @@ from regard.backends.devices import Device
 from regard.checkpoints import Checkpoint, open_checkpoint
 from regard.checkpoints.folder import Json
 from regard.corpora import Corpus, Files, open_corpus, open_texts
-from regard.errors import CheckpointError, Error, UsageError
+from regard.errors import CheckpointError, UsageError
 from regard.evaluation import Scores
+from regard.extras import missing_extra
 from regard.native.library import die_with
 from regard.training.request import Job, Method, Request, Size
 
@@ -73,7 +74,7 @@ def train(
     arguments.choice("device", device, get_args(Device))
     threads = arguments.count("threads", threads, most=1024)
     if not all(map(find_spec, ["torch", "sacrebleu", "safetensors"])):
-        raise Error("Training needs the extra `train`. Run: pip install 'regard[train]'")
+        raise missing_extra("Training", "train")
 
     corpus, validation = _corpora(files, valid, source, to, encoding, masked)
     job = Job(request, corpus, validation, _base(name, masked) if name else None, folder, started)

@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Any
 
-from regard.errors import Error
+from regard.extras import missing_extra
 from regard.parameters import Floats
 from regard.vectors.static.space import WordVectors
 from regard.vectors.static.spelling import folded, plain
@@ -13,7 +13,7 @@ def gensim_models(purpose: str) -> Any:
     try:
         import gensim.models
     except ImportError as error:
-        raise Error(f"{purpose} needs gensim ({error}). Run: pip install 'regard[words]'") from error
+        raise missing_extra(purpose, "words") from error
     return gensim.models
 
 
