@@ -92,7 +92,7 @@ def test_damaged_weights_are_not_blamed_on_the_gpu(zoo, stand_in, tmp_path):
 
 def test_a_gpu_needs_pytorch(zoo, monkeypatch):
     monkeypatch.setattr(devices, "find_spec", lambda _: None)
-    with pytest.raises(regard.Error, match="pip install torch"):
+    with pytest.raises(regard.Error, match='pip install "torch'):
         regard.load(zoo("t5"), device="cuda")
 
 

@@ -215,6 +215,8 @@ def flip(content):
         (CHECKPOINT, flip, "checkpoint.pt is damaged"),
         (RUN, lambda content: content[:100], "run.json is damaged"),
         (RUN, lambda content: content.replace(b'"budget"', b'"fudge"'), "run.json is damaged"),
+        (RUN, lambda content: re.sub(rb'"shards": \d+', b'"shards": ""', content), "run.json is damaged"),
+        (RUN, lambda content: re.sub(rb'"warmup": \d+', b'"warmup": null', content), "run.json is damaged"),
         (RUN, lambda content: content.replace(b'"format": 1', b'"format": 99'), "later version"),
     ],
 )

@@ -9,6 +9,7 @@ from typing import Literal, TypeVar
 
 from regard.config import Config
 from regard.errors import CheckpointError, Error, UsageError
+from regard.extras import missing_extra
 from regard.parameters import Weights
 from regard.step import Backend
 
@@ -37,7 +38,7 @@ def on_gpu(device: Device, set_up: Callable[[str], Made]) -> Made | None:
     if device == "cpu" or (device == "auto" and not may_have_cuda()):
         return None
     if not find_spec("torch"):
-        raise Error(f"--device {device} needs PyTorch. Run `pip install torch`, or use --device cpu.")
+        raise missing_extra(f"--device {device}", "train", only="torch")
     try:
         return set_up("cuda" if device == "auto" else device)
     except CheckpointError:

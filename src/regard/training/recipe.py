@@ -2,7 +2,8 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import Literal
+from types import NoneType
+from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 from regard.checkpoints.family import Shape
 from regard.checkpoints.folder import Json
@@ -79,9 +80,22 @@ class Recipe:
     def from_json(cls, stored: Json) -> "Recipe":
         design = stored["design"] and Design(**stored["design"] | {"shape": Shape(**stored["design"]["shape"])})
         parts = {"budget": Budget, "noise": Noise, "updates": Updates, "schedule": Schedule}
-        return cls(
+        recipe = cls(
             design,
             **{name: kind(**stored[name]) for name, kind in parts.items()},
             batch=stored["batch"],
             shards=stored["shards"],
         )
+        _check_numbers(recipe)
+        return recipe
+
+
+def _check_numbers(part: Any) -> None:
+    """A damaged value would otherwise fail only once the run needs it."""
+    for name, hint in get_type_hints(type(part)).items():
+        if hasattr(value := getattr(part, name), "__annotations__"):
+            _check_numbers(value)
+        elif name != "family" and not (value is None and NoneType in get_args(hint)):
+            numbers = value.values() if get_origin(hint) is dict else [value]
+            if not all(isinstance(number, int | float) for number in numbers):
+                raise TypeError(f"{name} is {value!r}")
