@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from checkpoints_zoo import BUILDERS
 from mimics import backward, copying, mimic, shouting
 
 import regard
@@ -34,6 +35,16 @@ def test_what_must_stay_comes_through_once(german, text, items, word, beam):
     translation = german(text, beam=beam)
     assert [translation.count(item) for item in items] == [1] * len(items)
     assert word in translation
+
+
+@pytest.mark.parametrize("name", BUILDERS)
+def test_even_random_weights_lose_nothing(zoo, name):
+    model = regard.load(zoo(name), threads=1)
+    source, targets = next(iter(model.checkpoint.repertoire.targets.items()), ("", [""]))
+    page = "<p>Zoë saw <b>the {name} house</b> at <code>a_b</code> 🙂 on https://example.org/a today.</p>\n"
+    found = model.translate(page, targets[-1] or None, source=source or None, format="html", glossary={"house": "Qux"})
+    items = ["{name}", "Qux", "<b>", "</b>", "<code>a_b</code>", "🙂", "https://example.org/a", "</p>\n"]
+    assert [found.count(item) for item in items] == [1] * len(items)
 
 
 def test_text_that_is_all_fixed_needs_no_model(zoo):
