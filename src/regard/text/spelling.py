@@ -26,7 +26,7 @@ class Spelling:
         self._task, vocabulary = task, task.source_side.vocabulary
         raw = {vocabulary.id(f"<0x{byte:02X}>") for byte in range(256)} - {None}
         self._stopgaps = {vocabulary.unknown, *(() if task.source in _MANY_CHARACTERS else raw)}
-        self._is_homemade = bool(raw)  # of the vocabularies that load, only those that `train` learns have bytes
+        self._is_homemade = bool(raw)  # few vocabularies have bytes, but those that `train` learns do
 
     def encode(self, text: str) -> list[int]:
         return self._task.encode([visible(text)])[0]
