@@ -7,7 +7,7 @@ from regard.decoding.state import Hypothesis, Request
 
 RUN = 4  # tokens that seldom recur by chance
 SHORTEST_JUDGED = 8  # source tokens; fewer may well become a single word
-FEWEST_WORDS = 5
+FEWEST_WORDS = 5  # in small letters, for a copy to be known
 UNTRANSLATED, TRANSLATED = 0.6, 0.25  # shares of copied words. Between them lie pairs of close languages
 NEARLY = 0.75  # of a copy's confidence. With less, the text may be in the target language already
 LEAST_RATIO = 0.4  # of target tokens to source tokens
