@@ -78,8 +78,7 @@ def trace(checkpoint: Checkpoint, source: list[int], target: list[int], **change
 
 
 def _ablation(config: Config, tokens: int, changes: Changes) -> reference.Ablation:
-    if unknown := changes.keys() - Changes.__optional_keys__:
-        raise UsageError(f"There is no option {min(unknown)!r}. There are: {', '.join(Changes.__annotations__)}.")
+    arguments.known(changes, Changes)
     heads, muted = _heads(config), set()
     for pattern in arguments.stream(changes.get("mute", ())):
         if not (found := [head for head in heads if fnmatchcase(head, str(pattern))]):

@@ -90,18 +90,18 @@ class StandIns:
             initials = (translation[start] for start, _ in words)
             usable = [is_free and (each.isalnum() or each in own) for is_free, each in zip(free, initials, strict=True)]
             shares = alignment.share_of(*self.spans[item]) * usable
-            for word in np.flatnonzero(compounds & (shares > LEAST_SHARE)):
-                if own and (part := _part(translation, words[word], own, self.written[item])):
-                    free[word] = False
-                    found.append(Edit(*part, item))
-                    break
+            likely = np.flatnonzero(compounds & (shares > LEAST_SHARE) & bool(own))
+            parts = {word: _part(translation, words[word], own, self.written[item]) for word in likely}
+            if compound := next(((word, part) for word, part in parts.items() if part), None):
+                word, part = compound
+                free[word] = False
+                found.append(Edit(*part, item))
+            elif shares[best := int(shares.argmax())] > LEAST_SHARE:
+                first, stop = run_around(shares, best, best + 1, usable)
+                free[first:stop] = [False] * (stop - first)
+                found.append(Edit(words[first][0], words[stop - 1][1], item))
             else:
-                if shares[best := int(shares.argmax())] > LEAST_SHARE:
-                    first, stop = run_around(shares, best, best + 1, usable)
-                    free[first:stop] = [False] * (stop - first)
-                    found.append(Edit(words[first][0], words[stop - 1][1], item))
-                else:
-                    skipped.append(item)
+                skipped.append(item)
         places = [*(start for start, _ in words), len(translation)]
         for item in skipped:
             place = places[int(np.argmax(cut_scores(alignment.share_of(0, self.spans[item][0]))))]
