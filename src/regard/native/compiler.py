@@ -1,22 +1,45 @@
 """The child process: imports a module, which Numba turns into LLVM's language, and prints machine code."""
 
+import gc
 import importlib
 import json
 import sys
 from typing import Any
 
 from llvmlite import binding
+from numba.core import codegen, registry
 
 from regard.native import language
 from regard.native.library import Build
 
+WRITTEN: list[Any] = []
+
+
+class _Unlinked(codegen.JITCodeLibrary):  # type: ignore[misc]
+    """Keeps what Numba writes. It would link each function, and compile it for a CPU that may not be the target."""
+
+    def add_ir_module(self, module: Any) -> None:
+        WRITTEN.append(binding.parse_assembly(str(module)))
+
+    def finalize(self) -> None:
+        pass
+
+
+class _Writer(codegen.JITCPUCodegen):  # type: ignore[misc]
+    _library_class = _Unlinked
+
+    def set_env(self, name: str, environment: Any) -> None:
+        """There is no running code to tell where its globals are."""
+
 
 def optimised(build: Build, machine: Any) -> Any:
+    registry.cpu_target.target_context._internal_codegen = _Writer("regard")
     importlib.import_module(build.module)
     module = binding.parse_assembly("")
+    for part in WRITTEN:
+        module.link_in(part)
     for entry in language.ENTRIES:
-        code = entry.inspect_llvm().replace(language.DEFERRED, "").replace(entry.native_name, entry.__name__)
-        module.link_in(binding.parse_assembly(code))
+        module.get_function(entry.native_name).name = entry.__name__
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
 
     # Once all else is private, LLVM sees that nothing raises, and drops Numba's calls into Python.
@@ -46,6 +69,7 @@ def optimised(build: Build, machine: Any) -> Any:
 
 
 def main(output: str, request: str) -> None:
+    gc.disable()  # nearly all that Numba makes lives to the end
     binding.initialize_all_targets()
     binding.initialize_all_asmprinters()
     build = Build(*json.loads(request))

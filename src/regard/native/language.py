@@ -12,7 +12,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
 from numba.core.typing.templates import AttributeTemplate
@@ -24,7 +24,6 @@ S = TypeVar("S", bound=Struct)
 
 I8, I32, I64 = ir.IntType(8), ir.IntType(32), ir.IntType(64)
 POINTER = I8.as_pointer()
-DEFERRED = "deferred."
 ENTRIES: list[Any] = []
 
 _OPTIONS = {"error_model": "numpy", "_nrt": False}
@@ -39,7 +38,7 @@ def compiled(function: Function) -> Function:
 
 def inlined(function: Function) -> Function:
     """Copied into each caller, where constant arguments unroll its loops."""
-    return cast(Function, numba.njit(forceinline=True, **_INNER)(function))
+    return cast(Function, extending.register_jitable(forceinline=True, **_INNER)(function))
 
 
 def entry(function: Function) -> Function:
@@ -59,14 +58,9 @@ def define(name: str, dtype: Any) -> None:
 
 
 def call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
-    """Calls an LLVM intrinsic or a C function.
-
-    Numba also compiles for this CPU, which may lack the instruction. So the name is disguised,
-    until `compiler` takes the code to its real target.
-    """
-    binding.add_symbol(DEFERRED + name, 1)
+    """Calls an LLVM intrinsic or a C function."""
     signature = ir.FunctionType(result, [argument.type for argument in arguments])
-    return builder.call(cgutils.get_or_insert_function(builder.module, signature, DEFERRED + name), arguments)
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
 
 
 class View(types.Type):  # type: ignore[misc]

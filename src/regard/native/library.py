@@ -42,9 +42,9 @@ class Build(NamedTuple):
         return target.create_target_machine(self.cpu, self.features, opt=3, reloc=relocation, jit=True)
 
     def compile(self, output: Literal["object", "assembly"] = "object") -> bytes:
-        # Numba's own optimising would be wasted, and a user's settings for Numba aren't meant for this.
+        # A user's settings for Numba aren't meant for this.
         environment = {name: value for name, value in os.environ.items() if not name.startswith("NUMBA_")}
-        environment |= {"NUMBA_OPT": "0", VARIANT: self.variant, "PYTHONPATH": os.pathsep.join(map(str, sys.path))}
+        environment |= {VARIANT: self.variant, "PYTHONPATH": os.pathsep.join(map(str, sys.path))}
         command = [sys.executable, "-P", "-c", _CHILD.format(os.getpid()), output, json.dumps(self)]
         child = subprocess.run(command, env=environment, stdin=subprocess.DEVNULL, capture_output=True, check=False)
         if child.returncode < 0:
