@@ -19,3 +19,8 @@ class CheckpointError(Error):
 
 class InputError(Error):
     """Text or a file can't be read or written, or is past a stated limit."""
+
+
+def first_line(error: BaseException) -> str:
+    """Another library's failure, to quote within a sentence of ours."""
+    return str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__

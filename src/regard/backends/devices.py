@@ -8,7 +8,7 @@ from importlib.util import find_spec
 from typing import Literal, TypeVar
 
 from regard.config import Config
-from regard.errors import CheckpointError, Error, UsageError
+from regard.errors import CheckpointError, Error, UsageError, first_line
 from regard.extras import missing_extra
 from regard.parameters import Weights
 from regard.step import Backend
@@ -44,7 +44,7 @@ def on_gpu(device: Device, set_up: Callable[[str], Made]) -> Made | None:
     except CheckpointError:
         raise
     except Exception as error:  # drivers and PyTorch fail in many ways
-        cause = str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
+        cause = first_line(error)
         if device != "auto":
             raise Error(f"Can't use --device {device}: {cause}. --device cpu needs no GPU.") from error
         logging.getLogger("regard").warning(f"Using the CPU, as --device cpu would at once. The GPU failed: {cause}.")

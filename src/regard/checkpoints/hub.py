@@ -10,7 +10,7 @@ from pathlib import Path
 from regard.checkpoints.family import family_of
 from regard.checkpoints.folder import ADDED_TOKENS, CONFIG, GENERATION_CONFIG, TOKENIZER_CONFIG, Folder
 from regard.checkpoints.weight_files import WHOLE_FILES, entry_file, shards, weight_files
-from regard.errors import CheckpointError, Error
+from regard.errors import CheckpointError, Error, first_line
 
 _HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*", re.ASCII)
 _PATIENCE = 20  # seconds, for a network that drops a request unanswered
@@ -168,7 +168,7 @@ def _asking_for(name: str) -> Iterator[None]:
                 f"{name} is neither a folder nor a model that huggingface.co will give you. "
                 "Check the spelling, or run `hf auth login` if the model is private or gated."
             ) from error
-        cause = str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
+        cause = first_line(error)
         raise CheckpointError(
             f"Can't download {name} ({cause}). Check the connection and the disk and try again, or give a folder."
         ) from error

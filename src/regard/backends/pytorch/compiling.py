@@ -11,6 +11,7 @@ from torch._dynamo.exc import TorchDynamoException
 from torch.nn import functional
 
 from regard.backends.pytorch.ops import Packed, Torch
+from regard.errors import first_line
 
 
 class Traceable(Torch):
@@ -39,7 +40,7 @@ class Compiler:
                 try:
                     return compiled(*map(_varying, arguments))
                 except TorchDynamoException as error:
-                    self._enabled, cause = False, str(error).strip().partition("\n")[0].rstrip(".")
+                    self._enabled, cause = False, first_line(error)
                     logging.getLogger("regard").warning(f"Training goes on without torch.compile: {cause}.")
             return function(*arguments)
 
