@@ -1,7 +1,6 @@
 """A folder's settings are read as `transformers` reads them, and each fault in it has one clear message."""
 
 import json
-import pickle
 
 import pytest
 from checkpoints_editing import copy, edit_json
@@ -125,13 +124,6 @@ def test_a_missing_file_is_named(zoo, tmp_path, file, message):
     (folder / file).unlink()
     with pytest.raises(CheckpointError, match=message):
         open_checkpoint(folder).weights()
-
-
-def test_a_checkpoint_can_be_sent_to_another_process(zoo):
-    checkpoint = open_checkpoint(zoo("marian_tagged"))
-    task, received = checkpoint.task("en", "fr"), pickle.loads(pickle.dumps(checkpoint))
-    assert received.fingerprint == checkpoint.fingerprint
-    assert received.task("en", "fr").encode(["Good morning."]) == task.encode(["Good morning."])
 
 
 def test_paths_that_are_not_folders(tmp_path):

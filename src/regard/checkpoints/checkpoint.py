@@ -52,10 +52,6 @@ class Checkpoint:
             repertoire = self.family.repertoire(folder, self.options, self.tokenizer)
             self.repertoire = repertoire.with_recorded_pair(folder.optional_json(TOKENIZER_CONFIG))
 
-    def __reduce__(self) -> tuple[type["Checkpoint"], tuple[Folder]]:
-        """A spawned child opens the same folder again."""
-        return Checkpoint, (self.folder,)
-
     @property
     def settings(self) -> Settings:
         if self._settings is None:

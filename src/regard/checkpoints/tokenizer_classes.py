@@ -1,5 +1,6 @@
-"""The tokenizers of models with one stack. As in `transformers`, a class overrules parts of tokenizer.json.
+"""The tokenizers of BERT, GPT-2, BART and their kin.
 
+As in `transformers`, a class overrules parts of tokenizer.json.
 The class needn't be the family's own: many a multilingual BERT has XLM-R's.
 """
 
@@ -14,6 +15,7 @@ from regard.errors import CheckpointError
 _BERT = {"cls": "[CLS]", "sep": "[SEP]", "unk": "[UNK]", "pad": "[PAD]", "mask": "[MASK]"}
 _ROBERTA = {"cls": "<s>", "sep": END, "unk": UNKNOWN, "pad": PAD, "mask": "<mask>"}
 _SPECIAL = {
+    "Bart": _ROBERTA,
     "Bert": _BERT,
     "DistilBert": _BERT,
     "MPNet": _ROBERTA | {"unk": "[UNK]"},
@@ -31,7 +33,7 @@ def read_tokenizer(usual_class: str, folder: Folder) -> Tokenizer:
 
     if kind in ("Bert", "DistilBert", "MPNet"):
         pipeline = _word_pieces(folder, options, special)
-    elif kind in ("Roberta", "GPT2"):
+    elif kind in ("Bart", "Roberta", "GPT2"):
         pipeline = _byte_pairs(folder, options, special)
     elif folder.has(TOKENIZER_JSON):
         pipeline = _unigrams(folder, options) if kind == "XLMRoberta" else Pipeline.load(folder)

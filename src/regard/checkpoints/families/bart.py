@@ -1,13 +1,14 @@
 """BART. Marian and M2M100 are saved in its layout, and take their sizes and weight names from here."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Literal
 
 from regard.checkpoints.family import Family, activation, head_width
-from regard.checkpoints.folder import TOKENIZER_CONFIG, Folder, Json
-from regard.checkpoints.plain_vocabularies import from_merges
-from regard.checkpoints.tokenizer import Side, Tokenizer
-from regard.checkpoints.vocabularies import END, PAD, TOKENIZER_JSON, UNKNOWN, Pipeline
+from regard.checkpoints.folder import Json
+from regard.checkpoints.plain_vocabularies import MERGES
+from regard.checkpoints.tokenizer_classes import read_tokenizer
+from regard.checkpoints.vocabularies import TOKENIZER_JSON
 from regard.config import Config, Learned, Stack
 
 DEFAULTS = {
@@ -74,21 +75,6 @@ def sizes(options: Json) -> Config:
     )
 
 
-def _tokenizer(folder: Folder) -> Tokenizer:
-    from tokenizers.pre_tokenizers import ByteLevel
-
-    options = folder.optional_json(TOKENIZER_CONFIG)
-    pipeline = (
-        Pipeline.load(folder)
-        if folder.has(TOKENIZER_JSON)
-        else from_merges(folder, (UNKNOWN, END), ("<s>", PAD, "<mask>"))
-    )
-    if options.get("tokenizer_class", "Bart").startswith(("Bart", "Roberta")):  # those classes overrule the file
-        pipeline.backend.pre_tokenizer = ByteLevel(add_prefix_space=bool(options.get("add_prefix_space")))
-    side = Side(pipeline).framed(["<s>"], [END])
-    return Tokenizer(side, side)
-
-
 FAMILY = Family(
     defaults=DEFAULTS | {"vocab_size": 50265},
     config=lambda options: replace(sizes(options), positions=Learned(), norm_embeddings=True, logit_bias=True),
@@ -97,7 +83,7 @@ FAMILY = Family(
     body="model.",
     ignored=("model.*coder.version",),
     unused_positions=lambda options: 2,
-    tokenizer_files=((TOKENIZER_JSON,), ("vocab.json", "merges.txt")),
-    tokenizer=_tokenizer,
+    tokenizer_files=((TOKENIZER_JSON,), MERGES),
+    tokenizer=partial(read_tokenizer, "Bart"),
     add_pair=lambda *_: {},  # it is never told the pair
 )
