@@ -20,8 +20,8 @@ import eole_peer
 from workloads import DATA, machine
 
 import regard
+from regard.bleu import score_translations
 from regard.corpora import open_corpus, source_keys
-from regard.evaluation import score_translations
 
 BASE = "google-t5/t5-small"
 

@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 from regard.backends.pytorch.ops import IGNORED
 from regard.config import Config, Stack
 from regard.training.batches import ROUND, PairShards, Spelling, split
+from regard.training.fresh import Fresh
 from regard.training.optimiser import Optimiser, orthogonalised
-from regard.training.parameters import Fresh, Parameters
+from regard.training.parameters import Parameters
 from regard.training.recipe import Noise, Schedule, Updates
 from regard.training.tokens import Sentences, Tokens
 from regard.training.vocabulary import halves, learn_vocabulary

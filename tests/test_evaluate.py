@@ -10,9 +10,10 @@ import sacrebleu
 from checkpoints_editing import copy
 
 import regard
-from regard import evaluation
+from regard import bleu
+from regard.bleu import score_translations
 from regard.corpora import source_keys
-from regard.evaluation import TRAINING_SOURCES, evaluate, score_translations
+from regard.evaluation import TRAINING_SOURCES, evaluate
 
 ENGLISH = ["The house is small.", "The cat sleeps on the warm windowsill.", "She wrote a long letter."]
 GERMAN = ["Das Haus ist klein.", "Die Katze schläft auf der warmen Fensterbank.", "Sie schrieb einen langen Brief."]
@@ -88,7 +89,7 @@ def test_the_tokenizer_follows_the_language_or_the_script(reference, to, tokeniz
 def test_without_mecab_characters_are_counted(monkeypatch, caplog):
     monkeypatch.setattr("sacrebleu.tokenizers.tokenizer_ko_mecab.MeCab", None)
     for cached in ("_bleu", "_usual_bleu"):
-        monkeypatch.setattr(evaluation, cached, getattr(evaluation, cached).__wrapped__)
+        monkeypatch.setattr(bleu, cached, getattr(bleu, cached).__wrapped__)
     assert "tok:char" in score_translations([KOREAN], [KOREAN], "ko").bleu_signature
     assert "sacrebleu[ko]" in caplog.text
     with pytest.raises(regard.Error, match=r"sacrebleu\[ko\]"):

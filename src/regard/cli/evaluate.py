@@ -43,8 +43,9 @@ def evaluate(
     regard evaluate -m my-model test.en test.de
     regard evaluate -m google-t5/t5-small --to de test.tsv --json
     """
+    from regard.bleu import check_scoring
     from regard.corpora import open_corpus  # here, so that --help stays instant
-    from regard.evaluation import check_scoring, evaluate_corpus
+    from regard.evaluation import evaluate_corpus
 
     show_notices(quiet)
     check_scoring(tokenize)

@@ -9,11 +9,11 @@ from typing import Literal, get_args
 
 from regard import arguments
 from regard.backends.devices import Device
+from regard.bleu import Scores
 from regard.checkpoints import Checkpoint, open_checkpoint
 from regard.checkpoints.folder import Json
 from regard.corpora import Corpus, Files, open_corpus, open_texts
 from regard.errors import CheckpointError, UsageError
-from regard.evaluation import Scores
 from regard.extras import missing_extra
 from regard.native.library import die_with
 from regard.training.request import Job, Method, Request, Size

@@ -32,9 +32,6 @@ class Loss(NamedTuple):
     tokens: int = 0  # that count toward the speed
     correct: int = 0  # labels that were the likeliest token; counted only in validation
 
-    def plus(self, other: "Loss") -> "Loss":
-        return total([self, other])
-
     @property
     def mean(self) -> float:
         return self.total / max(self.labels, 1)

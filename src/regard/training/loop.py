@@ -16,7 +16,7 @@ from regard.training.batches import Shards
 from regard.training.clock import Clock
 from regard.training.display import Display
 from regard.training.keeper import Keeper
-from regard.training.learner import Learner, Loss
+from regard.training.learner import Learner, Loss, total
 from regard.training.recipe import Recipe
 from regard.training.store import Store
 from regard.training.team import Team
@@ -116,8 +116,8 @@ class Loop:
         progress, late = 0.0, False
         if self.team.leads:
             progress, late = self.clock.advance(self.at.step), self.clock.seconds - self._saved_at > CHECKPOINT_SECONDS
-        total, *counts, progress, overdue, stopping = self.team.totals(*loss, progress, late, interrupted)
-        return Loss(total, *map(int, counts)), progress, bool(overdue), bool(stopping)
+        summed, *counts, progress, overdue, stopping = self.team.totals(*loss, progress, late, interrupted)
+        return Loss(summed, *map(int, counts)), progress, bool(overdue), bool(stopping)
 
     def _is_sound(self, outcome: Outcome) -> bool:
         """Bad weights would show in the next step's loss, so they need checking only before they are saved."""
@@ -125,7 +125,7 @@ class Loop:
 
     def _report(self, outcome: Outcome) -> None:
         at, now = self.at, self.clock.seconds
-        self._recent = self._recent.plus(outcome.loss)
+        self._recent = total([self._recent, outcome.loss])
         loss, speed = self._recent.mean, self._recent.tokens / max(now - self._recorded_at, 1e-6)
         self.display.show(at.step, at.progress, loss, speed, self.clock.left(at.progress))
         if outcome.recording:

@@ -20,10 +20,11 @@ from regard.training import summary
 from regard.training.card import write_card
 from regard.training.clock import Clock
 from regard.training.display import Display
+from regard.training.fresh import Fresh, WithFreshHead
 from regard.training.keeper import Keeper
 from regard.training.learner import Learner
 from regard.training.loop import Loop
-from regard.training.parameters import Fresh, Parameters, WithFreshHead
+from regard.training.parameters import Parameters
 from regard.training.planning import plan
 from regard.training.preparation import Material, prepare
 from regard.training.recipe import Recipe

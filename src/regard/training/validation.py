@@ -11,10 +11,10 @@ from regard.api import Model
 from regard.backends.cpu import targets
 from regard.backends.cpu.backend import CpuBackend
 from regard.backends.pytorch.ops import IGNORED
+from regard.bleu import score_translations
 from regard.checkpoints import Checkpoint
 from regard.checkpoints.folder import Json
 from regard.corpora import Pair
-from regard.evaluation import score_translations
 from regard.training.batches import Shard
 from regard.training.learner import Learner, Loss
 
