@@ -45,6 +45,11 @@ class Fused(Torch):
         gain, bias = self.weights[f"{name}.weight"], self.weights.get(f"{name}.bias")
         return _norm(x, gain, bias, self.config.norm_epsilon)
 
+    def linear(self, name: str, x: Tensor, width: int) -> Tensor:
+        if x.dtype != torch.float32 or not torch.backends.mkl.is_available():
+            return super().linear(name, x, width)
+        return _linear(x, self.weights[f"{name}.weight"], self.weights.get(f"{name}.bias"))
+
     def attend(
         self,
         name: str,
@@ -68,6 +73,27 @@ class Fused(Torch):
         losses, scratch = torch.empty(len(labels)), torch.empty(logits.shape[1])
         kernels(logits.dtype)("cross_entropy", logits, labels, losses, scratch, *logits.shape, floats=(smoothing,))
         return losses.sum(), logits
+
+
+class _Linear(torch.autograd.Function):
+    """By oneDNN, as in bfloat16. PyTorch would give float32 to MKL, which leaves AMD's AVX-512 unused."""
+
+    @staticmethod
+    def forward(context: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        context.save_for_backward(x, weight)
+        return _product(x, weight.T, bias)
+
+    @staticmethod
+    def backward(context: Any, dy: Tensor) -> tuple[Tensor | None, ...]:
+        x, weight = context.saved_tensors
+        # The left factor is copied if it is transposed, so that should be the smaller.
+        dweight = _product(dy.T, x) if dy.numel() <= x.numel() else _product(x.T, dy).T
+        return _product(dy, weight), dweight, dy.sum(0) if context.needs_input_grad[2] else None
+
+
+def _product(a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tensor:
+    result: Tensor = torch.ops.mkldnn._linear_pointwise(a, b.T, bias, "none", [], "")
+    return result
 
 
 class _Norm(torch.autograd.Function):
@@ -139,6 +165,7 @@ def _attend(stack: Stack, mask: Mask[Packed], scale: float, *tensors: Any, backw
     kernels(tensors[0].dtype)("attention", *arguments, floats=(scale,))
 
 
+_linear: Callable[..., Tensor] = _Linear.apply
 _norm: Callable[..., Tensor] = _Norm.apply
 _dropout: Callable[..., Tensor] = _Dropout.apply
 _attention: Callable[..., Tensor] = _Attention.apply
