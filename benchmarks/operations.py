@@ -59,19 +59,8 @@ def limits(target, replay):
         codes, zeros = space.rows("codes", rows, words, word), space.array("zeros", rows, columns)
         panels = space.array("panels", columns // target.panel, words + words // RUN, target.panel, dtype=word)
         panels[:] = codes[:] = 1
-        x = Operand(
-            codes,
-            words * elements,
-            target.run(words * elements),
-            codes,
-            zeros,
-            zeros,
-            4,
-            zeros[None],
-            False,
-            codes,
-            zeros,
-        )
+        width = words * elements
+        x = Operand(codes, width, target.run(width), codes, zeros, zeros, zeros[None], False, codes, zeros)
         op = Linear(
             x, columns, panels, zeros, zeros, Activation.NONE, Merge.NONE, zeros, space.rows("out", rows, columns)
         )

@@ -7,22 +7,11 @@ import pytest
 from harness import FLOAT_TARGETS, INT8_TARGETS
 
 from regard.backends.cpu.packing import pack_linear
-from regard.backends.cpu.program import (
-    ROW_BLOCK,
-    SEAT_WORDS,
-    Activation,
-    Kind,
-    Linear,
-    Merge,
-    Operand,
-    Program,
-    spread_of,
-)
+from regard.backends.cpu.program import ROW_BLOCK, SEAT_WORDS, Activation, Kind, Linear, Merge, Operand, Program
 from regard.backends.cpu.quantising import balance_for, hadamard
 from regard.backends.cpu.targets import INSTRUCTION_SETS, Target
 from regard.backends.cpu.workspace import Workspace
 from regard.backends.reference import ACTIVATIONS
-from regard.native import library
 
 
 def linear(target, x, weight, bias=None, *, rectified=False, activation=Activation.NONE):
@@ -37,7 +26,6 @@ def linear(target, x, weight, bias=None, *, rectified=False, activation=Activati
         codes=space.ints("codes", rows, width) if target.precision == "int8" else x,
         scale=space.array("scale", rows),
         balance=packed["balance"],
-        spread=spread_of(width),
         scratch=space.array("scratch", 1, ROW_BLOCK, width),
         rectified=rectified,
         nonzero=space.ints("nonzero", rows, width),
@@ -46,7 +34,7 @@ def linear(target, x, weight, bias=None, *, rectified=False, activation=Activati
     out, panels = space.array("out", rows, len(weight)), np.ascontiguousarray(packed["panels"])
     op = Linear(operand, len(weight), panels, packed["scale"], bias, activation, Merge.NONE, out, out)
     program = Program.of([(Kind.PREPARE, operand), (Kind.LINEAR, op)], np.zeros((1, SEAT_WORDS), np.int64))
-    library.load(target.build, "kernels").function("replay", 2)(program, rows)
+    target.kernels().function("replay", 2)(program, rows)
     return out
 
 

@@ -75,7 +75,6 @@ class Operand(Struct):
     codes: CodeRows  # in float32, x itself
     scale: Floats
     balance: Floats
-    spread: int
     scratch: FloatBlocks  # [shares, ROW_BLOCK, width]
 
     rectified: bool  # x comes from a ReLU, so it is never negative and often zero
@@ -150,7 +149,7 @@ class AttendWithin(Struct):
     query: FloatRows
     key: FloatRows
     value: FloatRows
-    stride: int  # between the rows of `query`
+    stride: int  # between the rows of each of those
     heads: int
     d_k: int
     lengths: Ints  # of each row's sentence
@@ -169,7 +168,6 @@ class Project(Struct):
     table: Table  # the same weights, more exactly, to score the shortlist again
     table_scale: float
     common: Floats  # the mean of the table's rows, which `linear` lacks in int8
-    bias: Floats
     step: Step
     chunk: FloatBlocks  # scratch: [shares, rows, CHUNK]
     maxima: FloatRows  # [rows, chunks]

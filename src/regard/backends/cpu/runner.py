@@ -103,7 +103,7 @@ class CpuRunner:
         side, rows = self._read_rows, 0
         for lane, source in sources.items():
             place, length = slice(rows, rows + len(source)), len(source)
-            side.own.start[place], side.own.count[place], side.positions[place] = rows, length, side.own.slots[:length]
+            side.own.count[place], side.positions[place] = length, side.own.slots[:length]
             self._sources.lists[lane, :length], self._sources.lengths[lane] = slots[place], length
             rows += length
         side.tokens[:rows], side.slots[:rows] = list(chain.from_iterable(sources.values())), slots[:rows]
@@ -163,7 +163,7 @@ class CpuRunner:
 
     def _source_side(self) -> Side:
         ints, rows = self._space.ints, max(READ_ROWS, self._sources.lists.shape[1])
-        own = Sight(np.arange(rows, dtype=np.int32), ints("source start", rows), ints("source count", rows))
+        own = Sight(np.arange(rows, dtype=np.int32), ints("source start", 0), ints("source count", rows))
         tokens, positions, slots = (ints(f"source {part}", rows) for part in ("tokens", "positions", "slots"))
         return Side(tokens, positions, slots, self._sources.memory, own)
 

@@ -11,7 +11,7 @@ from llvmlite import binding
 
 from regard.backends.cpu.program import RUN
 from regard.errors import UsageError
-from regard.native.library import Build
+from regard.native.library import Build, Library, load
 
 Precision = Literal["int8", "float32"]
 
@@ -82,6 +82,9 @@ class Target:
         return Build(
             "regard.backends.cpu.kernels.replay", "backends/cpu", self.name, instructions.cpu, instructions.features
         )
+
+    def kernels(self) -> Library:
+        return load(self.build, f"the {self.precision} kernels")
 
 
 def available() -> list[InstructionSet]:

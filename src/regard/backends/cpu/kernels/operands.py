@@ -17,12 +17,13 @@ from regard.backends.cpu.kernels.vectors import (
     store,
     store_bytes,
 )
-from regard.backends.cpu.program import RUN, RUN_NORM, SPREAD_STRIDE, Operand
+from regard.backends.cpu.program import RUN, RUN_NORM, SPREAD_STRIDE, Operand, spread_of
 from regard.native.language import compiled, inlined, local
 from regard.native.structs import Floats
 
 RADIX_SIZE = 16 * LANES
 beside, across = exchanged(1), exchanged(4)
+channels_mixed = inlined(spread_of)
 
 
 @inlined
@@ -71,7 +72,7 @@ def spread(op: Operand, x: Floats, out: Floats) -> None:
         return
     hadamard(op, x, out, SPREAD_STRIDE, 4)
     for level in range(1, 5):  # unrolled: each radix gets code of its own
-        if op.spread == 4 << level:
+        if channels_mixed(op.width) == 4 << level:
             hadamard(op, out, out, 4 * SPREAD_STRIDE, 1 << level)
 
 

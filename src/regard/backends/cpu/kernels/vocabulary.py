@@ -27,7 +27,7 @@ def summand(x: Vector, wanted: int) -> Vector:
     return rough_exp(x) if INT8 and wanted else exp(x)
 
 
-@inlined
+@compiled
 def insert(ids: Ints, logits: Floats, size: int, token: int, logit: float) -> None:
     """Puts a token into a list that is kept in falling order, the lower id first in a tie."""
     place = size
@@ -102,7 +102,7 @@ def exact_product(op: Project, row: int, weights: Floats) -> float:
 
 @compiled
 def rescore(op: Project, row: int, token: int) -> float:
-    return float(np.float32(exact_product(op, row, op.table[token]) + op.bias[token]))
+    return float(np.float32(exact_product(op, row, op.table[token]) + op.linear.bias[token]))
 
 
 @compiled

@@ -4,49 +4,13 @@ One head of one sentence is copied to the nearest cache, in float32. Scores are 
 [keys, queries], so a vector holds several queries and the softmax never adds across its lanes.
 """
 
-import numpy as np
-
 from regard.backends.cpu.kernels.functions import exp
+from regard.backends.cpu.kernels.matrices import multiply, rounded
 from regard.backends.cpu.kernels.target import LANES, Reals
 from regard.backends.cpu.kernels.vectors import counting_from, floats, fma, load, maximum, store, transpose, where_below
 from regard.backends.cpu.program import LOWEST
-from regard.native.language import compiled, entry, inlined, local
+from regard.native.language import compiled, entry
 from regard.native.structs import Floats, Words
-
-HEIGHT = 8 if LANES == 16 else 4  # a tile is this many rows of up to two vectors, and stays in registers
-TILE_SIZE = HEIGHT * 2 * LANES
-
-
-@inlined
-def tile(a: Floats, down: int, along: int, b: Floats, depth: int, columns: int, width: int, out: Floats) -> None:
-    sums = local(np.float32, TILE_SIZE)
-    for cell in range(0, HEIGHT * width, LANES):
-        store(sums, cell, floats(0))
-    for k in range(depth):
-        for row in range(HEIGHT):
-            for column in range(0, width, LANES):
-                cell = row * width + column
-                store(sums, cell, fma(a[row * down + k * along], load(b, k * columns + column), load(sums, cell)))
-    for row in range(HEIGHT):
-        for column in range(0, width, LANES):
-            store(out, row * columns + column, load(sums, row * width + column))
-
-
-@compiled
-def multiply(a: Floats, down: int, along: int, b: Floats, rows: int, depth: int, columns: int, out: Floats) -> None:
-    """out = A B, where A's strides are `down` and `along`. Rows are rounded up, and the spare ones hold anything."""
-    for row in range(0, rows, HEIGHT):
-        for column in range(0, columns, 2 * LANES):
-            left, right, result = a[row * down :], b[column:], out[row * columns + column :]
-            if column + LANES < columns:
-                tile(left, down, along, right, depth, columns, 2 * LANES, result)
-            else:
-                tile(left, down, along, right, depth, columns, LANES, result)
-
-
-@inlined
-def rounded(count: int) -> int:
-    return (count + LANES - 1) // LANES * LANES
 
 
 @compiled
@@ -70,7 +34,7 @@ def dot_products(a: Floats, b: Floats, rows: int, columns: int, d_k: int, spare:
     for row in range(0, columns, LANES):
         for column in range(0, d_k, LANES):
             transpose(b[row * d_k + column :], d_k, spare[column * columns + row :], columns)
-    multiply(a, d_k, 1, spare, rows, d_k, columns, out)
+    multiply(a, d_k, 1, spare, columns, rows, d_k, columns, out)
 
 
 @compiled
@@ -148,18 +112,18 @@ def attention(
             dot_products(k, q, keys, columns, d_k, result, weights)
             softmax(weights, keys, columns, scale, bias[head * distances :], centre, causal)
             if not backward:
-                multiply(weights, 1, columns, v, queries, keys, d_k, result)
+                multiply(weights, 1, columns, v, d_k, queries, keys, d_k, result)
                 give(result, 1.0, queries, d_k, out[at_query:], stride)
                 continue
 
             take(out[at_query:], stride, queries, d_k, given)
-            multiply(weights, columns, 1, given, keys, queries, d_k, result)
+            multiply(weights, columns, 1, given, d_k, keys, queries, d_k, result)
             give(result, 1.0, keys, d_k, dvalue[at_key:], stride)
             dot_products(v, given, keys, columns, d_k, result, errors)
             softmax_backward(weights, errors, keys, columns, dbias[head * distances :], centre)
-            multiply(errors, columns, 1, q, keys, queries, d_k, result)
+            multiply(errors, columns, 1, q, d_k, keys, queries, d_k, result)
             give(result, scale, keys, d_k, dkey[at_key:], stride)
-            multiply(errors, 1, columns, k, queries, keys, d_k, result)
+            multiply(errors, 1, columns, k, d_k, queries, keys, d_k, result)
             give(result, scale, queries, d_k, dquery[at_query:], stride)
         first_query, first_key = first_query + queries, first_key + keys
     return 0
