@@ -6,6 +6,7 @@ import signal
 import socket
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -67,6 +68,11 @@ class Command:
 def ending(process):
     notices = process.communicate(timeout=300)[1]
     return process.returncode, notices
+
+
+def children_of(process):
+    with suppress(OSError):  # a thread may end meanwhile
+        return "".join(path.read_text() for path in Path(f"/proc/{process.pid}/task").glob("*/children")).split()
 
 
 @pytest.fixture(params=MODELS)
@@ -132,13 +138,12 @@ def test_a_kill_while_compiling(zoo, tmp_path, victim):
     command = Command("translate", zoo("marian"), tmp_path)
     sound = command.cache.rename(tmp_path / "sound")
     process = command.start("--quiet")
-    children = Path(f"/proc/{process.pid}/task/{process.pid}/children")
-    while not (compiler := children.read_text()):
+    while not (compilers := children_of(process)):
         assert process.poll() is None
-    os.kill(process.pid if victim == "command" else int(compiler), signal.SIGKILL)
+    os.kill(process.pid if victim == "command" else int(compilers[0]), signal.SIGKILL)
     assert ending(process)[1].startswith("regard: The compiler was stopped (Killed)") == (victim == "compiler")
 
-    assert not list(command.cache.glob("code-*"))
+    assert len(list(command.cache.glob("code-*"))) < 2  # of the kernels and the search
     shutil.copytree(sound, command.cache, dirs_exist_ok=True)  # which spares this test the compiling
     assert command.run() == (0, "")
     assert command.output.read_bytes() == command.expected

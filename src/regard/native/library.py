@@ -9,7 +9,8 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any, Literal, NamedTuple
 
@@ -83,6 +84,28 @@ class Library:
 
 
 load = cache(Library)  # also keeps the code in memory, for as long as a thread may be running it
+
+
+@contextmanager
+def meanwhile(*loads: Callable[[], object]) -> Iterator[None]:
+    """Loads libraries while the block runs, so that a first run compiles them on the other cores."""
+    failures: list[Exception] = []
+
+    def attempt(load: Callable[[], object]) -> None:
+        try:
+            load()
+        except Exception as error:
+            failures.append(error)
+
+    # An executor would refuse the work once the main thread has ended.
+    threads = [threading.Thread(target=attempt, args=[load], name="regard-load") for load in loads]
+    for thread in threads:
+        thread.start()
+    yield  # a failure in the block is reported at once
+    for thread in threads:
+        thread.join()
+    if failures:
+        raise failures[0]
 
 
 @cache

@@ -39,12 +39,13 @@ class CpuBackend:
         self.config, self.target, self.seats = config, target, min(threads, MAX_TEAM) - 1
         self.leaders, self.rows = threads, ROWS
         version = digest(fingerprint, source_digest("backends/cpu/*.py", "checkpoints/**/*.py", "positions.py"))
-        if path:
-            self.packed = cached(f"weights-{digest(path.resolve())}-{target.name}", version, make)
-        else:
-            self.packed = uncached(lambda: Packer(config, weights(), target))
+        with library.meanwhile(target.kernels):
+            if path:
+                self.packed = cached(f"weights-{digest(path.resolve())}-{target.name}", version, make)
+            else:
+                self.packed = uncached(lambda: Packer(config, weights(), target))
 
-        kernels = library.load(target.build, f"the {target.precision} kernels")
+        kernels = target.kernels()
         self.replay = kernels.function("replay", 2)
         self.extend = kernels.function("extend", 3, brief=True)
         self.assist = kernels.function("assist", 2)
