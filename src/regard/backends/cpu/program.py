@@ -109,7 +109,10 @@ class Linear(Struct):
 
 
 class Sight(Struct):
-    """The cache slots whose keys each row sees: slots[start : start + count], in order of position."""
+    """The cache slots whose keys each row sees: slots[start : start + count], in order of position.
+
+    Of neighbouring rows with the same start, none sees more than the one before it.
+    """
 
     slots: Ints
     start: Ints

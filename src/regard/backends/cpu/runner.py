@@ -69,7 +69,7 @@ class CpuRunner:
             for group in self._groups():
                 first_source += self._encode(group, sources.free[first_source:])
         elif unread:
-            self._prefill(targets.free[first_target + rows :][:unread])
+            self._prefill(first_target + rows)
             # For a moment, a prompt's first row has a parent: the entry that holds the prompt's last slot.
             continuing = np.flatnonzero(
                 np.isin(step.lanes[:rows], [lane for lane, ids in self._admitted.items() if ids])
@@ -110,27 +110,25 @@ class CpuRunner:
         self._backend.replay(self._reader, rows)
         return rows
 
-    def _prefill(self, slots: Ints) -> None:
-        """Puts the prompts' keys and values into `slots`, and those into the tree.
+    def _prefill(self, first_free: int) -> None:
+        """Puts the prompts' keys and values into the free slots from this one on, and those into the tree.
 
         No token sees a later one, so a pass may end anywhere in a prompt.
         """
         side, tree, prompts = self._read_rows, self._tree, self._admitted
         tokens = np.fromiter(chain.from_iterable(prompts.values()), np.int32)
-        lengths = [len(prompt) for prompt in prompts.values()]
+        slots, lengths = self._targets.free[first_free:][: len(tokens)], list(map(len, prompts.values()))
         positions = np.concatenate([np.arange(length) for length in lengths])
         tree.previous[slots], tree.depth[slots] = np.roll(slots, 1), positions
         tree.slots[len(self._targets.lists) + np.array(list(prompts))] = slots[np.cumsum(lengths) - 1]
 
-        seen = side.own.slots.reshape(READ_ROWS, -1)
         for first in range(0, len(tokens), READ_ROWS):
-            # Backward, because the first row's keys decide whether attention is worth sharing between threads.
+            # Backward, as `Sight` asks.
             places = np.arange(first, min(first + READ_ROWS, len(tokens)))[::-1]
             rows = len(places)
             side.tokens[:rows], side.slots[:rows] = tokens[places], slots[places]
             side.positions[:rows], side.own.count[:rows] = positions[places], positions[places] + 1
-            for row, (place, position) in enumerate(zip(places.tolist(), positions[places].tolist(), strict=True)):
-                seen[row, : position + 1] = slots[place - position : place + 1]
+            side.own.start[:rows] = first_free + places - positions[places]
             self._backend.replay(self._reader, rows)
 
     def _record(self, step: Step) -> None:
@@ -168,9 +166,8 @@ class CpuRunner:
         return Side(tokens, positions, slots, self._sources.memory, own)
 
     def _prompt_side(self) -> Side:
-        """Each row has a list of its own: the kernels take rows that share one to see all the same keys."""
-        ints, rows, capacity = self._prompt_space.ints, READ_ROWS, self._targets.lists.shape[1]
-        own = Sight(ints("seen", rows * capacity), np.arange(rows, dtype=np.int32) * capacity, ints("count", rows))
+        ints, rows = self._prompt_space.ints, READ_ROWS
+        own = Sight(self._targets.free, ints("start", rows), ints("count", rows))
         tokens, positions, slots = (ints(part, rows) for part in ("tokens", "positions", "slots"))
         return Side(tokens, positions, slots, self._targets.memory, own)
 

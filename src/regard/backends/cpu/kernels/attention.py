@@ -138,6 +138,8 @@ def attend_block(op: Attend, seen: Seen, ahead: Seen, row: int, last: int, block
     factors, sums = local(np.float32, QUERY_BLOCK), local(np.float32, MIX_SIZE)
     for q in range(last - row + 1):
         factors[q] = softmax(op, seen.head, row + q, scores[q])
+        for unseen in range(op.sight.count[row + q], seen.length):
+            scores[q, unseen] = 0
 
     widest = LANES * (4 if block == 1 else TILE_VECTORS)
     for halvings in range(3):
@@ -162,16 +164,16 @@ def attend(op: Attend, rows: int, first_head: int, stop_head: int, share: int) -
     start, scores = op.sight.start, op.scores[share]
     first = 0
     while first < rows:
-        # The beams of a sentence see the same keys.
+        # The beams of a sentence share their keys, and so do the tokens of a prompt.
         stop = first + 1
         while stop < rows and start[stop] == start[first]:
             stop += 1
         for head in range(first_head, stop_head):
-            seen = seen_by(op, first, head)
             ahead = (
                 seen_by(op, first, head + 1) if head + 1 < stop_head else seen_by(op, min(stop, rows - 1), first_head)
             )
             for row in range(first, stop, QUERY_BLOCK):
+                seen = seen_by(op, row, head)
                 if row + 1 == stop:
                     attend_block(op, seen, ahead, row, row, 1, scores)
                 else:

@@ -17,7 +17,7 @@ from regard.native.structs import Floats
 
 @inlined
 def softmax(op: AttendWithin, head: int, position: int, length: int, scores: Floats, width: int) -> Vector:
-    """For LANES queries from `position` on: leaves exp(score - maximum), and returns what would make those sum to one."""
+    """For LANES queries from `position` on: leaves exp(score - maximum), and returns one over their sums."""
     bias = op.bias[head][op.bias_centre - position - (LANES - 1) :]
     highs, sums = floats(LOWEST), floats(0)
     for key in range(length):
