@@ -1,6 +1,8 @@
 """The linear kernel on hostile numbers, for every tile; and the machine code of those this CPU can't run."""
 
+import gc
 import re
+import weakref
 
 import numpy as np
 import pytest
@@ -12,6 +14,7 @@ from regard.backends.cpu.quantising import balance_for, hadamard
 from regard.backends.cpu.targets import INSTRUCTION_SETS, Target
 from regard.backends.cpu.workspace import Workspace
 from regard.backends.reference import ACTIVATIONS
+from regard.native.library import Library
 
 
 def linear(target, x, weight, bias=None, *, rectified=False, activation=Activation.NONE):
@@ -95,6 +98,15 @@ def test_activations(name):
     x = np.concatenate([np.linspace(-12, 12, 632), [-1e9, -1e4, -100, -0.0, 1e-20, 100, 1e4, 1e9]]).reshape(-1, 64)
     actual = linear(FLOAT_TARGETS[0], x, np.eye(64), activation=Activation[name.upper()])
     np.testing.assert_allclose(actual, ACTIVATIONS[name](x), rtol=2e-6, atol=1e-6)
+
+
+def test_a_function_keeps_its_code():
+    """When two threads load the same library at once, only one copy stays in the cache."""
+    library = Library(Target.named(FLOAT_TARGETS[0]).build, "kernels")
+    replay, library = library.function("replay", 2), weakref.ref(library)
+    gc.collect()
+    assert library()
+    assert replay(Program.of([], np.zeros((1, SEAT_WORDS), np.int64)), 1) == 0
 
 
 @pytest.mark.parametrize(

@@ -78,12 +78,13 @@ class Library:
     def function(self, name: str, arguments: int, brief: bool = False, floats: int = 0) -> Callable[..., int]:
         """An entry, on integers and addresses, then floats. It lets go of the GIL, unless too brief for that to pay."""
         prototype = ctypes.PYFUNCTYPE if brief else ctypes.CFUNCTYPE
-        return prototype(*[ctypes.c_int64] * (1 + arguments), *[ctypes.c_double] * floats)(
-            self._linker.get_function_address(name)
-        )
+        signature = prototype(*[ctypes.c_int64] * (1 + arguments), *[ctypes.c_double] * floats)
+        function = signature(self._linker.get_function_address(name))
+        vars(function)["library"] = self  # an address alone wouldn't keep the code in memory
+        return function
 
 
-load = cache(Library)  # also keeps the code in memory, for as long as a thread may be running it
+load = cache(Library)
 
 
 @contextmanager
