@@ -13,7 +13,9 @@ from regard.checkpoints import Checkpoint, open_checkpoint, open_pair
 from regard.checkpoints.folder import Folder
 from regard.checkpoints.hub import relocate
 from regard.cores import usable_cores
+from regard.decoding.batch import compiled_search
 from regard.errors import UsageError
+from regard.native import library
 
 
 def load(
@@ -65,7 +67,8 @@ def _make(checkpoint: Checkpoint, recipe: _Recipe) -> Model:
     config, threads = checkpoint.config, recipe.threads or usable_cores()
     if not (backend := gpu_backend(checkpoint.name, config, checkpoint.weights, recipe.device, recipe.precision)):
         target = targets.choose("float32" if recipe.precision == "float32" else "int8")
-        backend = CpuBackend(config, checkpoint.weights, checkpoint.path, checkpoint.fingerprint, target, threads)
+        with library.meanwhile(compiled_search):
+            backend = CpuBackend(config, checkpoint.weights, checkpoint.path, checkpoint.fingerprint, target, threads)
     model = Model(checkpoint, backend, threads, recipe.source, recipe.to)
     model.pickled = _Travelling, (recipe,)
     return model

@@ -2,12 +2,11 @@
 
 import logging
 from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 from regard.backends.cpu import targets
 from regard.backends.pytorch import fused
@@ -94,18 +93,11 @@ def _begun(job: Job, selection: Selection, store: Store, team: Team) -> Run:
     return run
 
 
-@contextmanager
-def _compiling(job: Job, team: Team) -> Iterator[None]:
+def _compiling(job: Job, team: Team) -> AbstractContextManager[None]:
     """A first run's kernels are compiled side by side, while the text is prepared."""
-    pool = ThreadPoolExecutor()
-    tasks: list[Future[Any]] = [] if team.on_gpu else [pool.submit(fused.kernels, team.dtype)]
-    if not job.request.masked:  # validation translates
-        engine = pool.submit(library.load, targets.choose("int8").build, "the int8 kernels")
-        tasks += [engine, pool.submit(compiled_search)]
-    pool.shutdown(wait=False)  # a failure in the block is reported at once
-    yield
-    for task in tasks:
-        task.result()
+    training = [] if team.on_gpu else [partial(fused.kernels, team.dtype)]
+    validation = [] if job.request.masked else [targets.choose("int8").kernels, compiled_search]
+    return library.meanwhile(*training, *validation)
 
 
 def _first_weights(job: Job, material: Material, team: Team) -> Parameters:
