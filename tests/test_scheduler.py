@@ -18,7 +18,7 @@ from sentences import sentences
 import regard
 from regard.backends.cpu.runner import CpuRunner
 from regard.cores import quotas
-from regard.decoding import scheduler
+from regard.decoding import crew, scheduler
 from regard.decoding.batch import ROWS
 from regard.decoding.scope import Scope
 from regard.decoding.state import Request
@@ -133,7 +133,7 @@ def test_a_failure_in_a_worker_reaches_the_caller_and_the_model_recovers(method,
 
 
 def test_a_dropped_model_is_collected(zoo, monkeypatch):
-    monkeypatch.setattr(scheduler, "IDLE_SECONDS", 0.01)
+    monkeypatch.setattr(crew, "IDLE_SECONDS", 0.01)
     model = regard.load(zoo("marian"))
     model.translate("Good morning.")
     backend = weakref.ref(model.backend)

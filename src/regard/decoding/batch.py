@@ -117,6 +117,12 @@ class Batch(Generic[Ticket]):
             listener(told[-1])
         return ended
 
+    def invite(self, seat: int) -> Callable[[], object]:
+        return self.runner.invite(seat)
+
+    def dismiss(self) -> None:
+        self.runner.dismiss()
+
     @property
     def can_shrink(self) -> bool:
         return self._most_sentences >= 2

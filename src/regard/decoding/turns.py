@@ -12,7 +12,8 @@ Item = TypeVar("Item")
 class Turns(Generic[Item]):
     """Each thread's own items stay in order. The owner of the queue does the locking."""
 
-    def __init__(self) -> None:
+    def __init__(self, weigh: Callable[[Item], int] = lambda _: 1) -> None:
+        self._weigh, self.weight = weigh, 0
         self._lines: OrderedDict[threading.Thread, deque[Item]] = OrderedDict()  # none is empty
 
     def __bool__(self) -> bool:
@@ -24,6 +25,7 @@ class Turns(Generic[Item]):
     def extend(self, items: Sequence[Item]) -> None:
         if items:
             self._lines.setdefault(threading.current_thread(), deque()).extend(items)
+            self.weight += sum(map(self._weigh, items))
 
     def peek(self) -> Item:
         return next(iter(self))
@@ -34,9 +36,11 @@ class Turns(Generic[Item]):
             self._lines.move_to_end(thread)
         else:
             del self._lines[thread]
+        self.weight -= self._weigh(line[0])
         return line.popleft()
 
     def keep(self, wanted: Callable[[Item], bool]) -> None:
         self._lines = OrderedDict(
             (thread, kept) for thread, line in self._lines.items() if (kept := deque(filter(wanted, line)))
         )
+        self.weight = sum(map(self._weigh, self))

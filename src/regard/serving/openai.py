@@ -1,5 +1,6 @@
 """OpenAI's API for embeddings."""
 
+import asyncio
 import base64
 import time
 from collections.abc import Sequence
@@ -12,11 +13,13 @@ from starlette.exceptions import HTTPException
 
 from regard.api import Model
 from regard.errors import UsageError
+from regard.parameters import Floats
 from regard.serving.desk import Desk
 from regard.serving.fields import check_key, documented, read
 from regard.vectors.recipe import MODULES, normalised
 
 MOST_TEXTS = 2048  # as OpenAI has it
+FEW, SHORT = 8, 1000  # texts, characters: up to here, a thread for the request would cost more than its work
 THEIR_NAMES = "text-embedding-"  # apps often have one of these built in
 
 
@@ -27,6 +30,10 @@ class Embed(BaseModel):
     model: str = Field("", max_length=1000, examples=["text-embedding-3-small"])
     encoding_format: Literal["float", "base64"] = "float"
     dimensions: int | None = Field(None, ge=1, examples=[None])
+
+    @property
+    def texts(self) -> list[str]:
+        return [self.input] if isinstance(self.input, str) else self.input
 
     @field_validator("input", mode="wrap")
     @staticmethod
@@ -89,15 +96,12 @@ def router(desk: Desk, models: Sequence[Model]) -> APIRouter:
             return model
         raise HTTPException(404, f"No model {name!r} is loaded. Name one from /v1/models, or add it with -m.")
 
-    def embedded(model: Model, asked: Embed) -> Embeddings:
-        texts, width = [asked.input] if isinstance(asked.input, str) else asked.input, widths[model]
-        if (kept := asked.dimensions or width) > width:
-            raise UsageError(f"{cards[model].id} gives {width} dimensions, not {kept}. Ask for fewer, or leave it out.")
-        vectors = model.embed(texts)
-        if kept < width:
-            vectors = normalised(vectors[:, :kept])
+    def answer(model: Model, asked: Embed, vectors: Floats) -> Embeddings:
+        if asked.dimensions and asked.dimensions < widths[model]:
+            vectors = normalised(vectors[:, : asked.dimensions])
+        texts = asked.texts
         rows = vectors.tolist() if asked.encoding_format == "float" else [_base64(vector) for vector in vectors]
-        tokens = sum(map(len, model.checkpoint.tokenizer.source.encode(texts, literal=True, bulk=len(texts) > 1)))
+        tokens = model.vectors.count_tokens(texts)
         desk.count(model, texts)
         return Embeddings(
             model=cards[model].id,
@@ -109,7 +113,14 @@ def router(desk: Desk, models: Sequence[Model]) -> APIRouter:
     async def embeddings(request: Request) -> Embeddings:
         """A vector for each text. With fewer `dimensions`, it is cut and scaled to length one."""
         asked = await read(request, Embed, desk.policy)
-        return await desk.run(request, lambda: embedded(named(asked.model), asked))
+        model, texts = named(asked.model), asked.texts
+        if (kept := asked.dimensions or 0) > (width := widths[model]):
+            raise UsageError(f"{cards[model].id} gives {width} dimensions, not {kept}. Ask for fewer, or leave it out.")
+        if len(texts) > FEW or sum(map(len, texts)) > SHORT:
+            return await desk.run(request, lambda: answer(model, asked, model.embed(texts)))
+        share = model.vectors.begin(texts)
+        await asyncio.wrap_future(share.pack)
+        return answer(model, asked, share.result())
 
     @api.get("/models")
     async def list_models(request: Request) -> Cards:

@@ -1,5 +1,6 @@
 """Puts the routes together, and runs them until told to stop."""
 
+import gc
 import logging
 import signal
 import socket
@@ -118,4 +119,5 @@ def run(app: FastAPI, listener: socket.socket) -> None:
     signal.signal(signal.SIGTERM, server.handle_exit)  # uvicorn raises it again at the end, which would be a failure
     host, port = listener.getsockname()[:2]
     logger.info("Serving on http://%s:%d", f"[{host}]" if ":" in host else host, port)
+    gc.freeze()  # or each full collection would stall every request, to go through all that was imported
     server.run([listener])

@@ -15,12 +15,12 @@ from regard.checkpoints import Checkpoint
 from regard.errors import UsageError
 from regard.parameters import Floats
 from regard.step import ROWS, Backend
-from regard.vectors.crew import Crew
+from regard.vectors.encoders import Encoders
 from regard.vectors.feed import Listed, ReadAhead
 from regard.vectors.masks import Candidate, fill_masks
 from regard.vectors.reading import Reading
 from regard.vectors.recipe import Recipe, read_recipe
-from regard.vectors.sentences import Embedder
+from regard.vectors.sentences import Embedder, Share
 from regard.vectors.words import Word, chosen_layers, words_in_context
 
 __all__ = ["Candidate", "Vectors", "Word"]
@@ -34,7 +34,7 @@ class Vectors:
     def __init__(self, checkpoint: Checkpoint, backend: Backend, threads: int) -> None:
         self._scale = backend.rows // ROWS  # a backend that wants larger steps wants larger tasks too
         self._checkpoint, self._batch = checkpoint, BATCH * threads * self._scale
-        self._crew = Crew(partial(_encoder, checkpoint, backend), threads, backend.seats)
+        self._encoders = Encoders(partial(_encoder, checkpoint, backend), threads, backend.seats)
 
     def embed(self, texts: list[str], prompt: str | None, truncate: bool) -> Floats:
         embedder, done = self._embedder(prompt, truncate), 0
@@ -44,6 +44,12 @@ class Vectors:
                 vectors[done : done + len(block)] = block
                 done += len(block)
         return vectors
+
+    def begin(self, texts: list[str]) -> Share:
+        return self._embedder(None, False).begin(texts)
+
+    def count_tokens(self, texts: list[str]) -> int:
+        return sum(len(self._reading.encode(text)) for text in texts)
 
     def embed_stream(self, texts: Iterable[str], prompt: str | None, truncate: bool) -> Iterator[Floats]:
         embedder, texts = self._embedder(prompt, truncate), arguments.stream(texts)  # a wrong call fails at once
@@ -56,14 +62,14 @@ class Vectors:
         return rows()
 
     def embed_words(self, text: str, layers: Sequence[int] | None) -> list[Word]:
-        return words_in_context(self._crew, self._reading, text, chosen_layers(self._checkpoint.config, layers))
+        return words_in_context(self._encoders, self._reading, text, chosen_layers(self._checkpoint.config, layers))
 
     def fill(self, text: str, top: int) -> list[list[Candidate]]:
-        return fill_masks(self._crew, self._checkpoint, text, top)
+        return fill_masks(self._encoders, self._checkpoint, text, top)
 
     def _embedder(self, prompt: str | None, truncate: bool) -> Embedder:
         layers = self._checkpoint.config.first.layers
-        return Embedder(self._crew, self._reading, self._recipe, layers, prompt, truncate, self._scale)
+        return Embedder(self._encoders, self._reading, self._recipe, layers, prompt, truncate, self._scale)
 
     @cached_property
     def _reading(self) -> Reading:

@@ -9,7 +9,7 @@ from regard.checkpoints import Checkpoint
 from regard.errors import UsageError
 from regard.native.structs import FloatRows, IntRows
 from regard.text.limits import encode_checked
-from regard.vectors.crew import Crew
+from regard.vectors.encoders import Encoders
 
 MOST = 1000  # candidates for a mask
 
@@ -21,7 +21,7 @@ class Candidate(NamedTuple):
     probability: float
 
 
-def fill_masks(crew: Crew, checkpoint: Checkpoint, text: str, top: int) -> list[list[Candidate]]:
+def fill_masks(encoders: Encoders, checkpoint: Checkpoint, text: str, top: int) -> list[list[Candidate]]:
     config, tokenizer = checkpoint.config, checkpoint.tokenizer
     if not config.word_head or tokenizer.mask is None:
         raise UsageError(
@@ -40,7 +40,7 @@ def fill_masks(crew: Crew, checkpoint: Checkpoint, text: str, top: int) -> list[
     def written(token: int) -> str:
         return tokenizer.source.vocabulary.decode([token]).strip() or tokenizer.pieces([token])[0]
 
-    best, probabilities = crew.run(predict)
+    best, probabilities = encoders.run(predict)
     return [
         [Candidate(written(token), chance) for token, chance in zip(tokens, chances, strict=True) if token >= 0]
         for tokens, chances in zip(best.tolist(), probabilities.tolist(), strict=True)

@@ -18,7 +18,7 @@ Window = list[int]
 class Reading:
     def __init__(self, checkpoint: Checkpoint) -> None:
         folder, self.side = checkpoint.folder, checkpoint.tokenizer.source
-        self._encode = quick_encoder(self.side)
+        self.encode = quick_encoder(self.side)
         own, shared = folder.optional_json(ENCODER_CONFIG), folder.optional_json(MODEL_CONFIG)
         self._lower_case = bool(own.get("do_lower_case"))
         special = checkpoint.tokenizer.pieces(sorted(self.side.vocabulary.special)) if self._lower_case else []
@@ -49,7 +49,7 @@ class Reading:
 
     def tokens_of(self, prompt: str) -> list[int]:
         """With what goes before a text, but not what goes after."""
-        ids = self._encode(self.cased(prompt))
+        ids = self.encode(self.cased(prompt))
         if len(ids) >= self.window:
             raise UsageError(f"The prompt has {len(ids):,} tokens, and fills the model's window. Shorten it.")
         return ids[: len(ids) - len(self.side.after)]
@@ -59,7 +59,7 @@ class Reading:
         opening, after = self.tokens_of(prompt) if prompt else list(self.side.before), self.side.after
 
         def cut(text: str) -> list[Window]:
-            ids = self._encode(self.cased(prompt + text))
+            ids = self.encode(self.cased(prompt + text))
             if len(ids) <= self.window:
                 return [ids]
             if truncate:

@@ -1,16 +1,18 @@
 """One vector for each text: cut into windows, shared out as tasks, encoded, pooled."""
 
 from collections import deque
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from concurrent.futures import Future
 from functools import partial
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
+from regard.backends.cpu.encoder import GROUP_ROWS
 from regard.backends.encoding import Encoder, runs
 from regard.parameters import Floats
-from regard.vectors.crew import Crew, Task, outcome
+from regard.vectors.encoders import Encoders, Task, outcome
 from regard.vectors.feed import Feed
 from regard.vectors.reading import Reading, Window
 from regard.vectors.recipe import Recipe
@@ -19,13 +21,27 @@ LEAST_TASK, LARGEST_TASK = 128, 1024  # in tokens
 UNDER_WAY = 3  # batches: the threads work on some while the next is tokenised
 
 
+class Share(NamedTuple):
+    """One caller's part in a pack. Once that is done, `result` doesn't wait."""
+
+    pack: Future[Floats]
+    result: Callable[[], Floats]
+
+
 class Embedder:
     """For one call."""
 
     def __init__(
-        self, crew: Crew, reading: Reading, recipe: Recipe, layers: int, prompt: str | None, truncate: bool, scale: int
+        self,
+        encoders: Encoders,
+        reading: Reading,
+        recipe: Recipe,
+        layers: int,
+        prompt: str | None,
+        truncate: bool,
+        scale: int,
     ) -> None:
-        self._crew, self._recipe, self._last, self._largest = crew, recipe, [layers], LARGEST_TASK * scale
+        self._encoders, self._recipe, self._last, self._scale = encoders, recipe, [layers], scale
         prompt = reading.prompt(prompt)
         self._cut = reading.cutter(prompt, truncate)
         self._skipped = len(reading.tokens_of(prompt)) if prompt and not recipe.pooling.include_prompt else 0
@@ -39,9 +55,10 @@ class Embedder:
                     texts = list(map(self._cut, batch))
                     tasks = self._tasks(list(chain.from_iterable(texts)))
                     if len(tasks) == 1 and not under_way:
-                        yield self._finish(texts, self._crew.run(tasks[0]))
+                        pooled = self._encoders.run_if_idle(tasks[0])
+                        yield self._packed(texts).result() if pooled is None else self._finish(texts, pooled)
                         continue
-                    under_way.append((texts, self._crew.submit(tasks)))
+                    under_way.append((texts, self._encoders.submit(tasks)))
                 if not batch or len(under_way) == UNDER_WAY:
                     texts, futures = under_way[0]
                     outcome(futures[-1])  # first, so as to be woken only once
@@ -51,14 +68,29 @@ class Embedder:
             for future in chain.from_iterable(futures for _, futures in under_way):
                 future.cancel()
 
+    def begin(self, texts: list[str]) -> Share:
+        """For a few short texts, whose caller can't wait."""
+        return self._packed(list(map(self._cut, texts)))
+
+    def _packed(self, texts: list[list[Window]]) -> Share:
+        windows = list(chain.from_iterable(texts))
+        # A larger pack would be no faster, and its callers would all come back at once.
+        pack, rows = self._encoders.pack(windows, self._last, GROUP_ROWS * self._scale)
+        return Share(pack, lambda: self._finish(texts, self._pooled(windows, outcome(pack)[rows])))
+
     def _tasks(self, windows: list[Window]) -> list[Task[Floats]]:
         """Large ones cost the least Python, but a small call needs several, or threads would only assist."""
         lengths = list(map(len, windows))
-        most = min(max(sum(lengths) // self._crew.threads + max(lengths) // 2, LEAST_TASK), self._largest)
+        most = min(
+            max(sum(lengths) // self._encoders.threads + max(lengths) // 2, LEAST_TASK), LARGEST_TASK * self._scale
+        )
         return [partial(self._pool, windows[place]) for place, _ in runs(lengths, most)]
 
     def _pool(self, group: list[Window], encoder: Encoder) -> Floats:
-        return self._recipe.pooling.pool(encoder.encode(group, self._last), list(map(len, group)), self._skipped)
+        return self._pooled(group, encoder.encode(group, self._last))
+
+    def _pooled(self, group: list[Window], states: Floats) -> Floats:
+        return self._recipe.pooling.pool(states, list(map(len, group)), self._skipped)
 
     def _finish(self, texts: list[list[Window]], pooled: Floats) -> Floats:
         if len(pooled) > len(texts):

@@ -13,7 +13,7 @@ from regard.backends.encoding import Encoder
 from regard.config import Config
 from regard.errors import UsageError
 from regard.parameters import Floats
-from regard.vectors.crew import Crew, outcome
+from regard.vectors.encoders import Encoders, outcome
 from regard.vectors.reading import Reading
 
 
@@ -38,13 +38,13 @@ def chosen_layers(config: Config, asked: Any) -> list[int]:
     return sorted({int(layer) % (last + 1) for layer in given})
 
 
-def words_in_context(crew: Crew, reading: Reading, text: str, layers: list[int]) -> list[Word]:
+def words_in_context(encoders: Encoders, reading: Reading, text: str, layers: list[int]) -> list[Word]:
     from regard.text.words import word_spans  # its pattern is slow to compile
 
     ids, spans = reading.side.encode_with_spans(reading.cased(text))
     if not (places := word_spans(text)):
         return []
-    states = _states(crew, reading, ids, layers)
+    states = _states(encoders, reading, ids, layers)
     rows = [row for row, (start, end) in enumerate(spans) if start < end] or [0]
     starts, ends = ([spans[row][side] for row in rows] for side in (0, 1))
     words = []
@@ -55,7 +55,7 @@ def words_in_context(crew: Crew, reading: Reading, text: str, layers: list[int])
     return words
 
 
-def _states(crew: Crew, reading: Reading, ids: list[int], layers: list[int]) -> Floats:
+def _states(encoders: Encoders, reading: Reading, ids: list[int], layers: list[int]) -> Floats:
     """[tokens, d_model], however many tokens there are."""
     before, after = reading.side.before, reading.side.after
 
@@ -64,9 +64,9 @@ def _states(crew: Crew, reading: Reading, ids: list[int], layers: list[int]) -> 
 
     inner = ids[len(before) : len(ids) - len(after)]
     if len(ids) <= reading.window:
-        return crew.run(partial(encode, 0, len(inner), slice(None)))
+        return encoders.run(partial(encode, 0, len(inner), slice(None)))
     windows = _overlapping(len(inner), reading.window - len(before) - len(after), len(before))
-    futures = crew.submit(partial(encode, *window) for window in windows)
+    futures = encoders.submit(partial(encode, *window) for window in windows)
     try:
         return np.concatenate([outcome(future) for future in futures])
     finally:
