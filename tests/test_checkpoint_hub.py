@@ -9,8 +9,10 @@ from unittest.mock import Mock
 import huggingface_hub
 import pytest
 from checkpoints_editing import copy, edit_json
+from huggingface_hub._tree_cache import TreeCacheEntry, write_tree_cache
 from huggingface_hub.errors import RepositoryNotFoundError
 
+import regard
 from regard.checkpoints import open_checkpoint, open_pair
 from regard.errors import CheckpointError, LanguageError
 
@@ -92,12 +94,23 @@ def test_an_encoder_comes_with_its_recipe(hub, zoo, tmp_path):
     assert open_checkpoint("some/bert").folder.has("modules.json")
 
 
-def test_an_encoder_without_a_recipe_opens_offline(hub, zoo, caplog):
+def test_offline_an_encoder_embeds_only_if_it_is_known_to_have_no_recipe(hub, zoo):
     hub.models["some/bert"] = zoo("bert")
-    open_checkpoint("some/bert")
+    expected, path = regard.load("some/bert").embed("Hello."), open_checkpoint("some/bert").path
     hub.online = False
-    open_checkpoint("some/bert")
-    assert "Can't ask" not in caplog.text
+    assert (regard.load("some/bert").embed("Hello.") == expected).all()
+
+    shutil.rmtree(path.parents[1] / ".no_exist")  # as transformers leaves the cache
+    assert regard.load("some/bert").fill("[MASK]")
+    assert (regard.load(path).embed("Hello.") == expected).all()
+    with pytest.raises(CheckpointError, match=r"modules\.json.*once with a network"):
+        regard.load("some/bert").embed("Hello.")
+
+    write_tree_cache(path.parents[1], "abc", {"modules.json": TreeCacheEntry(1, "")})  # as `hf download` does
+    with pytest.raises(CheckpointError, match="once with a network"):
+        regard.load("some/bert").embed("Hello.")
+    write_tree_cache(path.parents[1], "abc", {"config.json": TreeCacheEntry(1, "")})
+    assert (regard.load("some/bert").embed("Hello.") == expected).all()
 
 
 def test_an_unknown_model(hub):

@@ -1,5 +1,6 @@
 """Finds a model's folder: on disk, in the Hugging Face cache, or by downloading it to that cache."""
 
+import json
 import logging
 import os
 import re
@@ -16,7 +17,7 @@ _HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*", re.ASCII)
 _PATIENCE = 20  # seconds, for a network that drops a request unanswered
 
 # How sentence-transformers makes one vector of an encoder's many. Each later step has a folder such as 2_Dense.
-_MODULES = "modules.json"
+MODULES = "modules.json"
 _RECIPE = re.compile(r"sentence_bert_config\.json|config_sentence_transformers\.json|\d+_\w+/config\.json")
 
 
@@ -34,8 +35,9 @@ def locate(model: str | os.PathLike[str]) -> Folder:
     if not isinstance(model, str) or not _HUB_NAME.fullmatch(name):
         raise CheckpointError(f"There is no folder {name!r}. Give a model's folder, or its name on huggingface.co.")
     folder = cached(name)
-    if folder and family_of(folder).masked_model:
-        _complete_recipe(folder)
+    if folder:
+        with suppress(CheckpointError):  # only a sentence's vector can't do without it
+            complete_recipe(folder)
     return folder or download(name)
 
 
@@ -43,7 +45,7 @@ def relocate(folder: Folder) -> Folder:
     """The same model, on what may be another machine. The hub's has another path there; a folder must have the same."""
     if folder.has(CONFIG):
         return folder
-    if folder.path.parts[-3:-1] != (f"models--{folder.name.replace('/', '--')}", "snapshots"):
+    if not _is_from_hub(folder):
         raise CheckpointError(f"This machine has no model in {folder.path}. Put it at that path on every machine.")
     if (found := locate(folder.name)).path.name != folder.path.name:
         raise CheckpointError(
@@ -51,6 +53,10 @@ def relocate(folder: Folder) -> Folder:
             f"Run `hf download {folder.name}` on both."
         )
     return found
+
+
+def _is_from_hub(folder: Folder) -> bool:
+    return folder.path.parts[-3:-1] == (f"models--{folder.name.replace('/', '--')}", "snapshots")
 
 
 def cached(name: str) -> Folder | None:
@@ -99,7 +105,7 @@ def download(name: str) -> Folder:
     for file in shards(folder, entry):
         if file != entry:
             fetch(file)
-    if family.masked_model and _MODULES not in listed:
+    if family.masked_model and MODULES not in listed:
         _note_no_recipe(folder)
     return folder
 
@@ -114,17 +120,17 @@ def _listed_files(name: str, revision: str | None = None) -> set[str]:
 
 def _recipe_files(listed: Collection[str]) -> list[str]:
     """modules.json comes last, so that it marks a whole recipe."""
-    if _MODULES not in listed:
+    if MODULES not in listed:
         return []
     files = sorted(filter(_RECIPE.fullmatch, listed))
     for step in [file.partition("/")[0] for file in files if file.endswith("_Dense/config.json")]:
         files += [f"{step}/{file}" for file in WHOLE_FILES if f"{step}/{file}" in listed][:1]
-    return [*files, _MODULES]
+    return [*files, MODULES]
 
 
-def _complete_recipe(folder: Folder) -> None:
+def complete_recipe(folder: Folder) -> None:
     """`transformers` caches an encoder without its recipe, and the vectors would then be quietly wrong."""
-    if folder.has(_MODULES) or _no_recipe(folder).exists():
+    if folder.has(MODULES) or not (_is_from_hub(folder) and family_of(folder).masked_model) or _lacks_recipe(folder):
         return
     from huggingface_hub import hf_hub_download
 
@@ -133,18 +139,26 @@ def _complete_recipe(folder: Folder) -> None:
         with _asking_for(folder.name):
             for file in files:
                 hf_hub_download(folder.name, file, revision=folder.path.name)
-    except CheckpointError:
-        logging.getLogger("regard").warning(
-            "Can't ask huggingface.co whether %s has a %s. Going on without one.", folder.name, _MODULES
-        )
-        return
+    except CheckpointError as error:
+        raise CheckpointError(
+            f"The cache doesn't say whether {folder.name} has a {MODULES}, which decides how its vectors are made, and "
+            f"huggingface.co can't be asked. Load it once with a network. If it has none, give {folder.path} instead."
+        ) from error
     if not files:
         _note_no_recipe(folder)
 
 
+def _lacks_recipe(folder: Folder) -> bool:
+    """Whether the cache says so. `hf download` leaves a list of the revision's files there."""
+    with suppress(OSError, ValueError, KeyError):
+        listing = folder.path.parents[1] / "trees" / f"{folder.path.name}.json"
+        return MODULES not in json.loads(listing.read_bytes())["files"]
+    return _no_recipe(folder).exists()
+
+
 def _no_recipe(folder: Folder) -> Path:
     """The cache's own way to record that a revision lacks a file."""
-    return folder.path.parents[1] / ".no_exist" / folder.path.name / _MODULES
+    return folder.path.parents[1] / ".no_exist" / folder.path.name / MODULES
 
 
 def _note_no_recipe(folder: Folder) -> None:

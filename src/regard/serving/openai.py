@@ -12,11 +12,12 @@ from pydantic import BaseModel, Field, field_validator
 from starlette.exceptions import HTTPException
 
 from regard.api import Model
+from regard.checkpoints.hub import MODULES
 from regard.errors import UsageError
 from regard.parameters import Floats
 from regard.serving.desk import Desk
 from regard.serving.fields import check_key, documented, read
-from regard.vectors.recipe import MODULES, normalised
+from regard.vectors.recipe import normalised
 
 MOST_TEXTS = 2048  # as OpenAI has it
 FEW, SHORT = 8, 1000  # texts, characters: up to here, a thread for the request would cost more than its work
@@ -119,7 +120,7 @@ def router(desk: Desk, models: Sequence[Model]) -> APIRouter:
         if len(texts) > FEW or sum(map(len, texts)) > SHORT:
             return await desk.run(request, lambda: answer(model, asked, model.embed(texts)))
         share = model.vectors.begin(texts)
-        await asyncio.wrap_future(share.pack)
+        await asyncio.shield(asyncio.wrap_future(share.pack))
         return answer(model, asked, share.result())
 
     @api.get("/models")

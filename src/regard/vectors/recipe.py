@@ -10,13 +10,13 @@ import numpy as np
 from regard.backends.reference import ACTIVATIONS
 from regard.checkpoints import Checkpoint
 from regard.checkpoints.folder import CONFIG, Folder, Json
+from regard.checkpoints.hub import MODULES, complete_recipe
 from regard.checkpoints.weight_files import stored_tensors
 from regard.errors import CheckpointError
 from regard.parameters import Floats
 from regard.vectors.pooling import Pooling
 from regard.vectors.reading import MODEL_CONFIG
 
-MODULES = "modules.json"
 POOLED = "sentence_embedding"
 
 Stage = Callable[[Floats], Floats]  # on [texts, width], with no row affecting another
@@ -44,6 +44,7 @@ def normalised(x: Floats) -> Floats:
 
 def read_recipe(checkpoint: Checkpoint) -> Recipe:
     folder, d_model = checkpoint.folder, checkpoint.config.d_model
+    complete_recipe(folder)
     if not folder.has(MODULES):
         return Recipe(Pooling(), d_model)
     modules = _modules(folder)
