@@ -10,6 +10,7 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
@@ -55,6 +56,9 @@ async def compare(server: Server, lines: list[str], call: Callable[..., Call], d
     file, crowd = median(files), median(crowds)
     print(f"a file: {file:,.0f} lines/s")
     print(f"{CALLERS} callers: {crowd:,.0f} lines/s, {crowd / file:.0%} of a file; {latency(answers)}")
+    with ThreadPoolExecutor(CALLERS) as callers:
+        threads = median(len(lines) / timed(lambda: list(callers.map(direct, lines))) for _ in range(ROUNDS))
+    print(f"{CALLERS} threads in Python: {threads:,.0f} lines/s, {threads / file:.0%} of a file")
 
     pairs = [(timed(direct, line), (await server.call(*call(line))).seconds) for line in lines[:200]]
     print(f"the Python call: {percentiles([ours for ours, _ in pairs])}")

@@ -69,6 +69,19 @@ def test_a_short_job_overtakes_the_long_one_of_another_thread(zoo):
     assert long.result(60) == short.result() * 20 * ROWS
 
 
+def test_a_short_job_needs_no_step_of_the_long_one_if_there_are_several_threads(zoo):
+    model = load_on(zoo("t5"), INT8_TARGETS[0], 2)
+    work, go, held = scheduler.Scheduler(model.backend, 2), threading.Event(), threading.Semaphore(0)
+    request = Request([5, 6, 7], replace(model.checkpoint.settings, beam=1, min_new_tokens=8), limit=8)
+    long = work.submit([replace(request, listener=lambda _: (held.release(), go.wait(120)))] * 4 * ROWS)
+    assert all(held.acquire(timeout=60) for _ in range(2))
+    with ThreadPoolExecutor() as other:
+        shorts = [other.submit(work.submit, [request]).result().result(60) for _ in range(3)]
+    assert not long.answers
+    go.set()
+    assert long.result(60) == shorts[0] * 4 * ROWS
+
+
 def test_cancelling_a_scope_stops_its_work_and_refuses_more(zoo):
     model = load_on(zoo("t5"), INT8_TARGETS[0], 1)
     work, scope, steps = scheduler.Scheduler(model.backend, 1), Scope(), count()

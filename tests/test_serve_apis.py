@@ -137,6 +137,14 @@ def test_openai_client(client, options):
     assert (short.usage.prompt_tokens, short.usage.total_tokens) == (7, 7)  # with [CLS] and [SEP]
 
 
+def test_each_of_a_crowd_gets_its_own_vectors(client):
+    asked = [sentences(1 + seed % 3, seed) for seed in range(64)]
+    with ThreadPoolExecutor(16) as callers:
+        answers = list(callers.map(lambda texts: client.embeddings.create(model=MINILM, input=texts), asked))
+    expected = regard.load(MINILM, threads=1).embed(text for texts in asked for text in texts)
+    assert np.array_equal([item.embedding for answer in answers for item in answer.data], expected)
+
+
 def test_names_of_models(client, tmp_path):
     assert [model.id for model in client.models.list()] == [T5, MINILM]
     for name, meant in {"text-embedding-3-small": MINILM, "all-minilm-l6-v2": MINILM, T5: T5}.items():

@@ -6,6 +6,7 @@ import pickle
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count, islice
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -65,6 +66,39 @@ def test_neighbours_and_threads_change_no_bit(zoo, target):
     np.testing.assert_array_equal(list(model.embed_stream(reversed(TEXTS))), alone[::-1])
     with ThreadPoolExecutor(6) as callers:
         np.testing.assert_array_equal(list(callers.map(model.embed, TEXTS * 3)), np.tile(alone, (3, 1)))
+
+
+def test_callers_who_find_the_model_busy_share_a_pass_and_a_bad_text_fails_alone(zoo, monkeypatch):
+    model, encode = load_on(zoo("bert"), INT8_TARGETS[0], 1), CpuEncoder.encode
+    texts, passes, busy, go = ["a", "the cat", "", "sleeps"], [], threading.Event(), threading.Event()
+    expected = model.embed(texts)
+
+    def held(encoder, windows, layers):
+        busy.set()
+        assert go.wait(60)
+        passes.append(len(windows))
+        return encode(encoder, windows, layers)
+
+    monkeypatch.setattr(CpuEncoder, "encode", held)
+    shares = [model.vectors.begin(texts[:1])]
+    assert busy.wait(60)
+    shares.append(model.vectors.begin(texts[1:3]))
+    with pytest.raises(regard.InputError):
+        model.vectors.begin(["\ud800"])
+    shares.append(model.vectors.begin(texts[3:]))
+    go.set()
+    np.testing.assert_array_equal(np.concatenate([share.result() for share in shares]), expected)
+    assert passes == [1, 3]
+
+
+@pytest.mark.parametrize("method", ["__init__", "encode"])
+def test_a_failure_reaches_every_caller_and_the_model_recovers(zoo, method, monkeypatch):
+    model = regard.load(zoo("bert"), threads=2)
+    with monkeypatch.context() as patch, ThreadPoolExecutor(6) as callers:
+        patch.setattr(CpuEncoder, method, Mock(side_effect=MemoryError))
+        calls = [callers.submit(model.embed, texts) for texts in [*TEXTS, TEXTS * 30] * 3]
+        assert all(isinstance(call.exception(60), MemoryError) for call in calls)
+    np.testing.assert_array_equal(model.embed(TEXTS), regard.load(zoo("bert")).embed(TEXTS))
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")

@@ -8,10 +8,13 @@ import os
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
 from functools import partial
 from typing import Generic, Protocol, TypeVar
 
 IDLE_SECONDS = 5  # then a thread ends, so that a model that is dropped can be collected
+POLL_SECONDS = 0.2  # on Windows, Ctrl-C doesn't interrupt a wait on a lock
 
 
 class Assisted(Protocol):
@@ -19,6 +22,7 @@ class Assisted(Protocol):
     def dismiss(self) -> None: ...
 
 
+Result = TypeVar("Result")
 Led = TypeVar("Led", bound=Assisted)
 Duty = Callable[[], object]
 
@@ -27,8 +31,15 @@ def start(duty: Duty) -> None:
     threading.Thread(target=duty, name="regard", daemon=True).start()
 
 
+def outcome(future: Future[Result]) -> Result:
+    while not future.done():
+        with suppress(TimeoutError):
+            future.exception(POLL_SECONDS)
+    return future.result()
+
+
 class Crew(ABC, Generic[Led]):
-    """A subclass keeps the queue. All methods but `_work` and `_assist` are called under `_lock()`."""
+    """A subclass keeps the queue. Call the methods from `_announce` to `_rest` under `_lock()`."""
 
     def __init__(self, make: Callable[[], Led], threads: int, seats: int) -> None:
         self._make, self.threads, self._seats = make, threads, seats

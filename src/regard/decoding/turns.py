@@ -27,6 +27,11 @@ class Turns(Generic[Item]):
             self._lines.setdefault(threading.current_thread(), deque()).extend(items)
             self.weight += sum(map(self._weigh, items))
 
+    def is_behind(self, length: int) -> bool:
+        """Whether this thread has nothing waiting, and another has `length` items or more."""
+        longest = max(map(len, self._lines.values()), default=0)
+        return longest >= length and threading.current_thread() not in self._lines
+
     def peek(self) -> Item:
         return next(iter(self))
 

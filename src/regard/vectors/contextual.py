@@ -46,7 +46,7 @@ class Vectors:
         return vectors
 
     def begin(self, texts: list[str]) -> Share:
-        return self._embedder(None, False).begin(texts)
+        return self._embedder(None, False).begin(arguments.texts(texts))
 
     def count_tokens(self, texts: list[str]) -> int:
         return sum(len(self._reading.encode(text)) for text in texts)

@@ -6,27 +6,18 @@ When it is busy, the short texts of all callers are packed into one task.
 
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, TypeVar
 
 from regard.backends.encoding import Encoder
-from regard.decoding.crew import Crew, Duty
+from regard.decoding.crew import Crew, Duty, outcome
 from regard.decoding.scope import Scope
-from regard.decoding.stream import POLL_SECONDS
 from regard.decoding.turns import Turns
 from regard.parameters import Floats
 
 Result = TypeVar("Result")
 Task = Callable[[Encoder], Result]
-
-
-def outcome(future: Future[Result]) -> Result:
-    while not future.done():
-        with suppress(TimeoutError):
-            future.exception(POLL_SECONDS)
-    return future.result()
 
 
 @dataclass
@@ -44,9 +35,9 @@ class Pack:
 
 class Encoders(Crew[Encoder]):
     def _start_afresh(self) -> None:
-        super()._start_afresh()
         self._waiting = Turns[tuple[Task[Any], Future[Any]]]()
         self._open: Pack | None = None
+        super()._start_afresh()
 
     def submit(self, tasks: Iterable[Task[Result]]) -> list[Future[Result]]:
         """Cancelling a future drops its task, unless that has begun."""

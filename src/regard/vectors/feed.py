@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Protocol
 
 from regard import arguments
-from regard.decoding.stream import POLL_SECONDS
+from regard.decoding.crew import POLL_SECONDS
 
 OVERHEAD = 16  # what even an empty text weighs, in characters
 

@@ -11,8 +11,9 @@ import numpy as np
 
 from regard.backends.cpu.encoder import GROUP_ROWS
 from regard.backends.encoding import Encoder, runs
+from regard.decoding.crew import outcome
 from regard.parameters import Floats
-from regard.vectors.encoders import Encoders, Task, outcome
+from regard.vectors.encoders import Encoders, Task
 from regard.vectors.feed import Feed
 from regard.vectors.reading import Reading, Window
 from regard.vectors.recipe import Recipe
@@ -81,9 +82,8 @@ class Embedder:
     def _tasks(self, windows: list[Window]) -> list[Task[Floats]]:
         """Large ones cost the least Python, but a small call needs several, or threads would only assist."""
         lengths = list(map(len, windows))
-        most = min(
-            max(sum(lengths) // self._encoders.threads + max(lengths) // 2, LEAST_TASK), LARGEST_TASK * self._scale
-        )
+        even = sum(lengths) // self._encoders.threads + max(lengths) // 2
+        most = min(max(even, LEAST_TASK), LARGEST_TASK * self._scale)
         return [partial(self._pool, windows[place]) for place, _ in runs(lengths, most)]
 
     def _pool(self, group: list[Window], encoder: Encoder) -> Floats:
