@@ -46,7 +46,7 @@ class Model:
         self.checkpoint, self.backend, self.threads = checkpoint, backend, threads
         self._source, self._to, self._window = source, to, WINDOW * (threads + 1) * backend.rows // ROWS
         self._scheduler = Scheduler(backend, threads)
-        self._vectors = Vectors(checkpoint, backend, threads)
+        self.vectors = Vectors(checkpoint, backend, threads)
         self._translators = lru_cache(256)(
             lambda source, to, *how: Translator(checkpoint, checkpoint.task(source, to), *how)
         )
@@ -148,22 +148,22 @@ class Model:
         self, sentences: str | Iterable[str], prompt: str | None = None, *, truncate: bool = False
     ) -> NDArray[np.float32]:
         """One row for each sentence, pooled as the model prescribes. All of a long text counts, unless `truncate`."""
-        rows = self._vectors.embed(arguments.texts(sentences), prompt, truncate)
+        rows = self.vectors.embed(arguments.texts(sentences), prompt, truncate)
         return rows[0] if isinstance(sentences, str) else rows
 
     def embed_stream(
         self, sentences: Iterable[str], prompt: str | None = None, *, truncate: bool = False
     ) -> Iterator[NDArray[np.float32]]:
         """Yields each sentence's vector, reading only a little ahead."""
-        return self._vectors.embed_stream(sentences, prompt, truncate)
+        return self.vectors.embed_stream(sentences, prompt, truncate)
 
     def embed_words(self, sentence: str, *, layers: Sequence[int] | None = None) -> list[Word]:
         """Each word, with its place in the sentence and its vector in that context."""
-        return self._vectors.embed_words(arguments.texts([sentence])[0], layers)
+        return self.vectors.embed_words(arguments.texts([sentence])[0], layers)
 
     def fill(self, text: str, *, top: int = 5) -> list[list[Candidate]]:
         """For each mask in the text, the likeliest words."""
-        return self._vectors.fill(arguments.texts([text])[0], top)
+        return self.vectors.fill(arguments.texts([text])[0], top)
 
     def trace(
         self,

@@ -11,13 +11,12 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 from weakref import WeakSet
 
+from regard.decoding.crew import POLL_SECONDS, outcome
 from regard.decoding.scheduler import Job
 from regard.decoding.state import Hypothesis
 
 Item = TypeVar("Item")
 Result = TypeVar("Result", covariant=True)
-
-POLL_SECONDS = 0.2  # on Windows, Ctrl-C doesn't interrupt a wait on a lock
 
 _beginnings: WeakSet[threading.Semaphore] = WeakSet()
 if hasattr(os, "register_at_fork"):
@@ -47,10 +46,7 @@ class Pending(Generic[Result]):
 
     def result(self) -> Result:
         try:
-            while not self.job.done():
-                with suppress(TimeoutError):
-                    self.job.exception(POLL_SECONDS)
-            return self.assemble(self.job.result())
+            return self.assemble(outcome(self.job))
         finally:
             self.job.cancel()
 
