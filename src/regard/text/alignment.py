@@ -1,10 +1,8 @@
 """Which words of a translation stand for which of its source, read from cross-attention."""
 
-import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
 from difflib import SequenceMatcher
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,9 +12,6 @@ from regard.parameters import Floats
 from regard.text.prose import Span
 
 Spans = NDArray[np.float64]  # [count, 2]; an offset within a stretch that was rewritten needn't be whole
-
-_WORD_PART = re.compile(r"[^-‐‑]+")
-_SYMBOL = re.compile(r"\S")
 
 
 def token_alignment(weights: Floats) -> Floats:
@@ -44,8 +39,7 @@ def _shares(weights: Floats) -> Floats:
     return shares
 
 
-@dataclass(frozen=True)
-class Alignment:
+class Alignment(NamedTuple):
     """Each side is cut into tokens or into words."""
 
     source: Spans
@@ -101,20 +95,6 @@ def cut_scores(before: Floats) -> Floats:
     return np.concatenate([np.zeros(1, np.float32), np.cumsum(before - 0.5)])
 
 
-def words_and_symbols(text: str, whole: Iterable[Span]) -> list[Span]:
-    """All but the white space. A compound is cut at its hyphens, and none of the spans in `whole` is cut."""
-    from regard.text.words import word_spans  # its pattern is slow to compile
-
-    found, done = [], 0
-    for start, end in [*sorted(whole), (len(text), len(text))]:
-        words = word_spans(text[done:start])
-        parts = [part.span() for first, last in words for part in _WORD_PART.finditer(text, done + first, done + last)]
-        for part in [*parts, (start, end)]:
-            found += [*(symbol.span() for symbol in _SYMBOL.finditer(text, done, part[0])), part]
-            done = part[1]
-    return found[:-1]
-
-
 def token_spans(decode: Callable[[Sequence[int]], str], tokens: Sequence[int], text: str) -> Spans:
     """Where in `text` each token lies, with any space before it. Any kind of vocabulary can tell this much."""
     decoded = decode(tokens)
@@ -128,6 +108,8 @@ def token_spans(decode: Callable[[Sequence[int]], str], tokens: Sequence[int], t
 
 def moved(offsets: Spans, old: Sequence[Span], new: Sequence[Span]) -> Spans:
     """The offsets in a text whose `old` stretches, which are in order, have become the `new` ones."""
+    if not old:
+        return offsets
     before, after = (np.array([0, *np.ravel(spans)], np.float64) for spans in (old, new))
     found: Spans = np.interp(offsets, before, after) + np.maximum(offsets - before[-1], 0)
     return found

@@ -1,7 +1,7 @@
 """From a hypothesis to a finished sentence: its text, its confidence, and where its words and markup went."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from math import exp
 from typing import NamedTuple
 
@@ -9,12 +9,13 @@ import numpy as np
 
 from regard.checkpoints import Task
 from regard.decoding.state import Hypothesis
-from regard.text.alignment import Alignment, moved, spans_of, token_spans, words_and_symbols
+from regard.text.alignment import Alignment, moved, spans_of, token_spans
 from regard.text.markup import Placer, Places
 from regard.text.prose import Span, edited
 from regard.text.sentences import Stretch
 from regard.text.spelling import in_capitals
 from regard.text.standins import Edit, StandIns
+from regard.text.words import words_and_symbols
 
 
 class Rendering(NamedTuple):
@@ -50,37 +51,48 @@ class Draft:
             hypothesis.attention,
         )
 
-    def rendering(self, stretch: Stretch, task: Task, aligned: bool) -> Rendering:
-        text = in_capitals(self.text) if self.standins.in_capitals else self.text
-        text, old, new = self.standins.applied(text, self.edits, self.standins.written)
-        rendering = Rendering(text, self.confidence, len(self.hypothesis.tokens))
-        if not aligned:
+
+class Renderer(NamedTuple):
+    """Finishes one sentence. Aligning is most of that work, so it is done only for what needs it."""
+
+    task: Task
+    stretch: Stretch
+    links_words: bool
+    places_marks: bool
+
+    @property
+    def aligns(self) -> bool:
+        return self.links_words or self.places_marks
+
+    def render(self, draft: Draft) -> Rendering:
+        standins = draft.standins
+        text = in_capitals(draft.text) if standins.in_capitals else draft.text
+        text, old, new = standins.applied(text, draft.edits, standins.written)
+        rendering = Rendering(text, draft.confidence, len(draft.hypothesis.tokens))
+        if not self.aligns:
             return rendering
-        alignment = self.alignment(task)
-        spans = {edit.item: span for edit, span in zip(self.edits, new, strict=True) if edit.item is not None}
-        alignment = replace(alignment, target=moved(alignment.target, old, new))
-        return _aligned(rendering, stretch, self.standins, alignment, spans)
+        tokens = draft.alignment(self.task)
+        edits = zip(draft.edits, new, strict=True)
+        known = {standins.spans[edit.item]: span for edit, span in edits if edit.item is not None}
+        return self._aligned(rendering, tokens._replace(target=moved(tokens.target, old, new)), known)
 
+    def untranslated(self, standins: StandIns, confidence: float) -> Rendering:
+        """The source itself, with its terms."""
+        text, spans = edited(standins.text, zip(standins.spans, standins.written, strict=True))
+        rendering = Rendering(text, confidence, len(spans))
+        if not self.aligns:
+            return rendering
+        words = spans_of(words_and_symbols(standins.text, standins.spans))
+        same = Alignment(words, moved(words, standins.spans, spans), np.eye(len(words), dtype=np.float32))
+        return self._aligned(rendering, same, dict(zip(standins.spans, spans, strict=True)))
 
-def untranslated(stretch: Stretch, standins: StandIns, confidence: float, aligned: bool) -> Rendering:
-    """The source itself, with its terms."""
-    text, spans = edited(stretch.text, zip(standins.spans, standins.written, strict=True))
-    rendering = Rendering(text, confidence, len(spans))
-    if not aligned:
+    def _aligned(self, rendering: Rendering, tokens: Alignment, known: Mapping[Span, Span]) -> Rendering:
+        stretch = self.stretch
+        source, target = words_and_symbols(stretch.text, known), words_and_symbols(rendering.text, known.values())
+        words = tokens.of_words(source, target, known)
+        if self.links_words:
+            rendering = rendering._replace(links=tuple((source[old], target[new]) for old, new in words.links()))
+        if self.places_marks and rendering.text != stretch.text:
+            placer = Placer(words, (stretch.start, stretch.end), known, len(rendering.text))
+            rendering = rendering._replace(places=placer.places(stretch.marks))
         return rendering
-    words = spans_of(words_and_symbols(stretch.text, standins.spans))
-    alignment = Alignment(words, moved(words, standins.spans, spans), np.eye(len(words), dtype=np.float32))
-    return _aligned(rendering, stretch, standins, alignment, dict(enumerate(spans)))
-
-
-def _aligned(
-    rendering: Rendering, stretch: Stretch, standins: StandIns, tokens: Alignment, spans: Mapping[int, Span]
-) -> Rendering:
-    known = {standins.spans[item]: span for item, span in spans.items()}
-    source, target = words_and_symbols(stretch.text, known), words_and_symbols(rendering.text, known.values())
-    alignment = tokens.of_words(source, target, known)
-    links = tuple((source[original], target[translation]) for original, translation in alignment.links())
-    if not stretch.marks or rendering.text == stretch.text:
-        return rendering._replace(links=links)
-    placer = Placer(alignment, (stretch.start, stretch.end), known, len(rendering.text))
-    return rendering._replace(links=links, places=placer.places(stretch.marks))

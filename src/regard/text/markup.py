@@ -13,6 +13,8 @@ from regard.text.prose import Kind, Mark, Span
 
 Places = dict[int, Span]  # where marks go in one sentence's translation, by their `id`
 
+_EVEN = np.full(1, 0.5, np.float32)  # the share of an empty word
+
 
 def overlapping(marks: Sequence[Mark], start: int, end: int) -> Sequence[Mark]:
     return marks[bisect_right(marks, start, key=attrgetter("end")) : bisect_left(marks, end, key=attrgetter("start"))]
@@ -35,7 +37,7 @@ class Placer:
     def __init__(self, alignment: Alignment, sentence: Span, known: Mapping[Span, Span], length: int) -> None:
         """`known` tells where the words that are fixed, verbatim marks among them, have gone."""
         self._alignment, (self._start, self._end) = alignment, sentence
-        self._words = [(0, 0), *((int(start), int(end)) for start, end in alignment.target), (length, length)]
+        self._words = [(0, 0), *map(tuple, alignment.target.astype(int).tolist()), (length, length)]
         self._fixed = {self._start + start: self._words.index(span) for (start, _), span in known.items()}
         self._places: Places = {}
 
@@ -44,7 +46,8 @@ class Placer:
         return self._places
 
     def _place(self, marks: Sequence[Mark], first: int, stop: int) -> None:
-        marks = overlapping(marks, self._start, self._end)
+        if not (marks := overlapping(marks, self._start, self._end)):
+            return
         free = [first <= word < stop and 0 < word < len(self._words) - 1 for word in range(len(self._words))]
         runs: dict[int, tuple[int, int]] = {}
 
@@ -67,7 +70,8 @@ class Placer:
         self._places |= {
             mark: (self._words[first][0], self._words[stop - 1][1]) for mark, (first, stop) in runs.items()
         }
-        self._place_between([mark for mark in marks if id(mark) not in runs], first, stop, list(runs.values()))
+        if wordless := [mark for mark in marks if id(mark) not in runs]:
+            self._place_between(wordless, first, stop, list(runs.values()))
 
     def _place_between(self, marks: Sequence[Mark], first: int, stop: int, runs: Sequence[tuple[int, int]]) -> None:
         """Each goes before some word, at a space if there is one, and with words on both sides if there are enough."""
@@ -92,11 +96,11 @@ class Placer:
         return ends + [word for each in overlapping(mark.inner, self._start, self._end) for word in self._certain(each)]
 
     def _has_words(self, mark: Mark) -> bool:
-        starts, ends = self._alignment.source.T + self._start
-        return bool(np.any(np.minimum(ends, mark.end) > np.maximum(starts, mark.start)))
+        start, end = mark.start - self._start, mark.end - self._start
+        return any(min(last, end) > max(first, start) for first, last in self._alignment.source.tolist())
 
     def _shares(self, start: int, end: int) -> Floats:
-        return np.pad(self._alignment.share_of(start - self._start, end - self._start), 1, constant_values=0.5)
+        return np.concatenate([_EVEN, self._alignment.share_of(start - self._start, end - self._start), _EVEN])
 
 
 def carried(

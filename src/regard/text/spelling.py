@@ -5,8 +5,8 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 
 from regard.checkpoints import Task
-from regard.text.alignment import words_and_symbols
 from regard.text.keeping import Fixed, Sort
+from regard.text.words import words_and_symbols
 
 _PLAINER = {
     **dict.fromkeys("‘’‚‛‹›´ʼ′", "'"),

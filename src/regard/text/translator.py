@@ -10,7 +10,7 @@ from regard.checkpoints import Checkpoint, Task
 from regard.decoding.rounds import Work, together
 from regard.decoding.state import Hypothesis, Request
 from regard.text import guard
-from regard.text.drafts import Draft, Rendering, untranslated
+from regard.text.drafts import Draft, Renderer, Rendering
 from regard.text.keeping import apart
 from regard.text.limits import generous_limit
 from regard.text.markup import needs_alignment
@@ -27,7 +27,7 @@ CLEARLY_BETTER = 5  # in log-probability. With less, writing on from a term does
 _LAYOUT = re.compile(f"[{LINE_ENDS}]+")
 
 
-class Piece(NamedTuple):
+class Translated(NamedTuple):
     """A sentence, or part of one that had to be split."""
 
     stretch: Stretch
@@ -49,37 +49,39 @@ class Translator:
         limit = min(generous_limit(source) + self._settings.min_new_tokens, self._positions)
         return Request(source, self._settings, limit, self._settings.forced_start, watched=watched)
 
-    def translate(self, stretch: Stretch, longest: int = LONGEST_SENTENCE, guarded: bool = True) -> Work[list[Piece]]:
+    def translate(
+        self, stretch: Stretch, longest: int = LONGEST_SENTENCE, guarded: bool = True
+    ) -> Work[list[Translated]]:
         standins, source = self._read(stretch)
-        aligned = self._align or needs_alignment(stretch.marks, stretch.start, stretch.end)
         length = len(source) - self._framing
         if length > min(longest, self._positions // 3) and (halves := stretch.halves()):
             return (yield from self._each(halves, LONGEST_PART, guarded))
-        if standins.fixed and not standins.leave_words():
-            return [Piece(stretch, [untranslated(stretch, standins, 1.0, aligned)])]
 
-        request = self.request(source, watched=aligned or bool(standins.fixed))
+        renderer = Renderer(self.task, stretch, self._align, needs_alignment(stretch.marks, stretch.start, stretch.end))
+        if standins.fixed and not standins.leave_words():
+            return [Translated(stretch, [renderer.untranslated(standins, 1.0)])]
+        request = self.request(source, watched=renderer.aligns or bool(standins.fixed))
         if not (drafts := (yield from self._drafts(standins, request))):
-            return [Piece(stretch, [untranslated(stretch, standins, 0.0, aligned)])]
+            return [Translated(stretch, [renderer.untranslated(standins, 0.0)])]
 
         written = len(tokens := drafts[0].hypothesis.tokens)
         if written > length and tokens == source[-written:]:  # a copy, which tokenizing mustn't have changed
-            copy = untranslated(stretch, standins, drafts[0].confidence, aligned)
-            return [Piece(stretch, [copy._replace(tokens=written)])]
+            copy = renderer.untranslated(standins, drafts[0].confidence)
+            return [Translated(stretch, [copy._replace(tokens=written)])]
         if guarded and guard.is_short(length, written) and (halves := stretch.halves()):
-            pieces = yield from self._each(halves, longest, guarded=False)
-            if guard.says_more(sum(piece.renderings[0].tokens - 1 for piece in pieces), written):
-                return pieces
+            parts = yield from self._each(halves, longest, guarded=False)
+            if guard.says_more(sum(part.renderings[0].tokens - 1 for part in parts), written):
+                return parts
 
         if standins.fixed and not standins.are_right(drafts[0].edits):
             drafts = [(yield from self._mended(drafts[0]))]
             if overtaker := standins.out_of_order(drafts[0].edits):
                 return (yield from self._each(stretch.cut(stretch.start + overtaker.start), longest, guarded))
-        return [Piece(stretch, [draft.rendering(stretch, self.task, aligned) for draft in drafts])]
+        return [Translated(stretch, list(map(renderer.render, drafts)))]
 
-    def _each(self, stretches: Iterable[Stretch], longest: int, guarded: bool) -> Work[list[Piece]]:
-        parts = yield from together(self.translate(stretch, longest, guarded) for stretch in stretches)
-        return [piece for pieces in parts for piece in pieces]
+    def _each(self, stretches: Iterable[Stretch], longest: int, guarded: bool) -> Work[list[Translated]]:
+        found = yield from together(self.translate(stretch, longest, guarded) for stretch in stretches)
+        return [part for parts in found for part in parts]
 
     def _read(self, stretch: Stretch) -> tuple[StandIns, list[int]]:
         text, fixed = stretch.text, stretch.fixed
