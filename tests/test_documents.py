@@ -11,7 +11,7 @@ from typing import get_args
 import pytest
 
 from regard.errors import InputError
-from regard.text.documents import Format, format_of, passages, rewritten
+from regard.text.documents import Format, changed, format_of, passages, rewritten
 from regard.text.prose import Kind, Prose, every_mark
 
 HOSTILE = r"""< > & * ** _ __ ` ``` ~ ~~ | --> # 1. 2) - + = [ ] ( ) ! \ $ $$ : " „ <b> </p> <div <!-- &amp; &lt &#65;
@@ -23,12 +23,12 @@ def texts(document, format):
 
 
 def translated(document, format, translate):
-    found = passages(document, format)
-    return rewritten(document, [(one, translate(one.prose) if one.prose.text else one.prose) for one in found])
+    found = [(one, translate(one.prose) if one.prose.text else one.prose) for one in passages(document, format)]
+    return rewritten(document, [changed(document, *pair) for pair in found])
 
 
 def rewritten_in_full(document, format):
-    """Through each passage's own `write`, which `rewritten` skips for a copy."""
+    """Through each passage's own `write`, which `changed` skips for a copy."""
     for passage in reversed(list(passages(document, format))):
         document = document[: passage.start] + passage.write(passage.prose) + document[passage.end :]
     return document
@@ -94,7 +94,7 @@ def test_plain_text_is_one_passage_and_loads_no_parser():
     assert texts("a <b>\n\n*c*", "text") == ["a <b>\n\n*c*"]
     code = (
         "import sys; from regard.text.documents import *;"
-        "rewritten('a', [(p, p.prose) for p in passages('a', 'text')]);"
+        "rewritten('a', [changed('a', p, p.prose) for p in passages('a', 'text')]);"
         "assert not {'markdown_it', 'html.parser'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

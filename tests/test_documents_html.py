@@ -5,7 +5,6 @@ import pytest
 from test_documents import becomes, hostile, reworded, rewritten_in_full, shout, texts, translated
 
 from regard.errors import InputError
-from regard.text.documents import passages
 from regard.text.prose import DEEPEST
 
 PAGE = """\ufeff<!DOCTYPE html>
@@ -131,6 +130,6 @@ def test_a_page_that_leaves_ascii_declares_utf8(head):
 def test_absurd_nesting_is_refused_but_unclosed_tags_are_not():
     assert texts("<b>a " * DEEPEST + "</b>" * DEEPEST, "html")
     with pytest.raises(InputError, match="nested"):
-        passages("<b>a " * (DEEPEST + 1) + "</b>" * (DEEPEST + 1), "html")
+        texts("<b>a " * (DEEPEST + 1) + "</b>" * (DEEPEST + 1), "html")
     assert texts("<div><font><b>a" * 3000, "html") == ["a"] * 3000
     assert texts("<b>a " * 3000, "html") == [" ".join("a" * 3000)]

@@ -2,16 +2,19 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 from regard.decoding.rounds import started, together
 from regard.decoding.scheduler import Scheduler
 from regard.decoding.stream import Pending, in_order
-from regard.text.documents import Format, passages, rewritten
+from regard.text.documents import Change, Format, changed, passages, rewritten
 from regard.text.glossary import Glossary
 from regard.text.markup import carried
 from regard.text.prose import Passage, Prose, Span, edited
 from regard.text.sentences import Stretch, find_sentences
-from regard.text.translator import Piece, Translator
+from regard.text.translator import Translated, Translator
+
+Choice = TypeVar("Choice")
 
 PORTION = 256  # sentences prepared at a time, while the threads work on earlier ones
 BRIEF = 1 << 14  # characters that aren't worth a thread to prepare them
@@ -36,34 +39,36 @@ class Translation:
     alternatives: tuple[str, ...]  # the whole text with each sentence's second best, and so on
 
 
-@dataclass(frozen=True)
 class Document:
-    """A text, and the translated pieces of each passage."""
+    """A text's translation, which grows by a passage at a time. Of each it keeps only what is written."""
 
-    source: str
-    to: str | None
-    parts: list[tuple[Passage, list[Piece]]] = field(default_factory=list)
+    def __init__(self, source: str, to: str | None) -> None:
+        self.source, self._spaced = source, to not in _UNSPACED
+        self._changes: list[list[Change]] = []  # of each passage, best first
+        self._sentences: list[Sentence] = []
+
+    def add(self, passage: Passage, parts: Sequence[Translated]) -> None:
+        ranks = range(max((len(part.renderings) for part in parts), default=1))
+        self._changes.append([changed(self.source, passage, self._prose(passage.prose, parts, rank)) for rank in ranks])
+        self._sentences += (
+            Sentence(stretch.text, best.text, best.confidence, best.links, tuple(each.text for each in others))
+            for stretch, (best, *others) in parts
+        )
 
     def text(self, rank: int = 0) -> str:
-        return rewritten(self.source, [(each, self._prose(each.prose, pieces, rank)) for each, pieces in self.parts])
+        return rewritten(self.source, [_at(rank, changes) for changes in self._changes])
 
     def in_detail(self) -> Translation:
-        sentences = tuple(
-            Sentence(stretch.text, best.text, best.confidence, best.links, tuple(each.text for each in others))
-            for _, pieces in self.parts
-            for stretch, (best, *others) in pieces
-        )
-        ranks = range(1 + max((len(sentence.alternatives) for sentence in sentences), default=0))
-        text, *others = dict.fromkeys(map(self.text, ranks))
-        return Translation(self.source, text, sentences, tuple(others))
+        text, *others = dict.fromkeys(map(self.text, range(max(map(len, self._changes), default=1))))
+        return Translation(self.source, text, tuple(self._sentences), tuple(others))
 
-    def _prose(self, prose: Prose, pieces: Sequence[Piece], rank: int) -> Prose:
-        old = [(stretch.start, stretch.end) for stretch, _ in pieces]
-        chosen = [renderings[rank if rank < len(renderings) else 0] for _, renderings in pieces]
-        ends = set() if self.to in _UNSPACED else {end for _, end in old}
+    def _prose(self, prose: Prose, parts: Sequence[Translated], rank: int) -> Prose:
+        old = [(stretch.start, stretch.end) for stretch, _ in parts]
+        chosen = [_at(rank, renderings) for _, renderings in parts]
+        ends = {end for _, end in old} if self._spaced else set()
         spaced = [
             f" {each.text}" if stretch.start in ends and each.text != stretch.text else each.text
-            for (stretch, _), each in zip(pieces, chosen, strict=True)
+            for (stretch, _), each in zip(parts, chosen, strict=True)
         ]
         text, new = edited(prose.text, zip(old, spaced, strict=True))
         if not prose.marks:
@@ -72,10 +77,17 @@ class Document:
         return Prose(text, carried(prose.marks, old, new, [each.places for each in chosen]))
 
 
+def _at(rank: int, choices: Sequence[Choice]) -> Choice:
+    return choices[rank if rank < len(choices) else 0]
+
+
 @dataclass(frozen=True)
 class Portion:
-    sentences: list[tuple[Stretch, list[Piece]]] = field(default_factory=list)  # each with where its pieces go
-    completed: list[Document] = field(default_factory=list)
+    """Some sentences, each with the list that its parts go in, and the passages and documents that they complete."""
+
+    sentences: list[tuple[Stretch, list[Translated]]] = field(default_factory=list)
+    passages: list[tuple[Document, Passage, list[Translated]]] = field(default_factory=list)
+    documents: list[Document] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -105,22 +117,24 @@ class Texts:
             for text in texts:
                 document = Document(text, task.to)
                 for passage in passages(text, self.format):
-                    pieces: list[Piece] = []
-                    document.parts.append((passage, pieces))
+                    parts: list[Translated] = []
                     for sentence in find_sentences(passage.prose, task.source, self.glossary):
                         if len(portion.sentences) == PORTION:
                             yield portion
                             portion = Portion()
-                        portion.sentences.append((sentence, pieces))
-                portion.completed.append(document)
+                        portion.sentences.append((sentence, parts))
+                    portion.passages.append((document, passage, parts))
+                portion.documents.append(document)
             yield portion
 
     def _begin(self, portion: Portion) -> Pending[list[Document]]:
-        def deliver(found: list[list[Piece]]) -> list[Document]:
-            for (_, pieces), translated in zip(portion.sentences, found, strict=True):
-                pieces += translated
-            return portion.completed
+        def deliver(found: list[list[Translated]]) -> list[Document]:
+            for (_, parts), translated in zip(portion.sentences, found, strict=True):
+                parts += translated
+            for document, passage, parts in portion.passages:
+                document.add(passage, parts)
+            return portion.documents
 
         work = together(self.translator.translate(sentence) for sentence, _ in portion.sentences)
-        held = [*(sentence.text for sentence, _ in portion.sentences), *(each.source for each in portion.completed)]
+        held = [*(sentence.text for sentence, _ in portion.sentences), *(each.source for each in portion.documents)]
         return started(self.scheduler, work, deliver, held)

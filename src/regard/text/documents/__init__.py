@@ -1,12 +1,12 @@
 """Finds the prose of a document as offsets, and splices translations into the original. No tree is written back."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from importlib import import_module
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from regard.errors import InputError
-from regard.text.prose import Charset, Passage, Prose
+from regard.text.prose import Charset, Passage, Prose, Span, edited
 
 Format = Literal["text", "paragraphs", "html", "markdown", "srt", "vtt"]
 
@@ -35,20 +35,21 @@ def passages(document: str, format: Format) -> Iterable[Passage]:
     return found
 
 
-def rewritten(document: str, pairs: Iterable[tuple[Passage, Prose]]) -> str:
-    """The document with each passage's translation in its place. What is unchanged keeps its very bytes."""
-    parts: list[str] = []
-    charsets: list[int] = []
-    done = 0
-    for passage, translation in pairs:
-        parts.append(document[done : passage.start])
-        if isinstance(passage, Charset):
-            charsets.append(len(parts))
-        same = translation == passage.prose
-        parts.append(document[passage.start : passage.end] if same else passage.write(translation))
-        done = passage.end
-    parts.append(document[done:])
-    if charsets and not all(map(str.isascii, parts)):
-        for place in charsets:
-            parts[place] = "utf-8"
-    return "".join(parts)
+class Change(NamedTuple):
+    """A passage's translation, written out."""
+
+    span: Span
+    text: str
+    is_charset: bool
+
+
+def changed(document: str, passage: Passage, translation: Prose) -> Change:
+    """What reads as it did keeps its very bytes."""
+    text = document[passage.start : passage.end] if translation == passage.prose else passage.write(translation)
+    return Change((passage.start, passage.end), text, isinstance(passage, Charset))
+
+
+def rewritten(document: str, changes: Sequence[Change]) -> str:
+    text, spans = edited(document, ((each.span, each.text) for each in changes))
+    charsets = [(span, "utf-8") for span, each in zip(spans, changes, strict=True) if each.is_charset]
+    return text if text.isascii() else edited(text, charsets)[0]

@@ -1,9 +1,10 @@
 """The prose of an HTML page, fragment or template."""
 
 import re
+import sys
+from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
-from heapq import merge
 from html import unescape
 from html.parser import HTMLParser
 from itertools import groupby, pairwise
@@ -21,6 +22,7 @@ TEMPLATE = re.compile(
 )
 _VALUE = re.compile(r"\{\{(?![-~\s]*(?:[#/^!<>%]|(?:else|end|if|range|with)\b))|<[%?]=|<\?php\s+echo\b")
 _TROUBLE = re.compile(r"<!\[(?!CDATA\[)|</>")  # the parser raises an error at the one, and skips the other unseen
+_DECLARATION = "?charset"  # in place of a name, for a tag that may declare one
 _CHARSET = re.compile(r"""(?:charset|encoding)\s*=\s*["']?(?!utf-?8)([\w.:-]+)""", re.IGNORECASE)
 _ENTITY = re.compile(r"&#?\w+;")
 _SPECIAL = re.compile(r"&#?\w*;?|\{(?=[{%])|[<>\"']|[^\x00-\x7f]")
@@ -34,15 +36,19 @@ class _Parser(HTMLParser):
     def __init__(self, elements: Elements) -> None:
         super().__init__()
         self.elements = elements
-        self.found: list[tuple[int, Role, str]] = []
+        self.starts = array("q")  # a page may have millions of pieces, so they aren't objects yet
+        self.roles: list[Role] = []
+        self.names: list[str] = []
 
     def note(self, role: Role, name: str = "") -> None:
-        self.found.append((self.getpos()[1], role, name))
+        self.starts.append(self.getpos()[1])
+        self.roles.append(role)
+        self.names.append(sys.intern(name))
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]], closed: bool = False) -> None:
         named = dict(attrs)
         declares = tag == "meta" and ("charset" in named or (named.get("http-equiv") or "").lower() == "content-type")
-        self.note(self.elements.start(tag, named, closed), "?charset" if declares else tag)
+        self.note(self.elements.start(tag, named, closed), _DECLARATION if declares else tag)
 
     def handle_startendtag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         self.handle_starttag(tag, attrs, closed=True)
@@ -52,14 +58,14 @@ class _Parser(HTMLParser):
 
     def handle_data(self, data: str) -> None:
         role = self.elements.keeping or Role.TEXT
-        if not self.found or self.found[-1][1:] != (role, ""):  # a stray `<` comes by itself
+        if not self.roles or self.roles[-1] is not role or self.names[-1]:  # a stray `<` comes by itself
             self.note(role)
 
     def handle_comment(self, data: str) -> None:
         self.note(self.elements.keeping or Role.LOOSE)
 
     def handle_pi(self, data: str) -> None:
-        self.note(self.elements.keeping or Role.BOUNDARY, "?charset" if data.startswith("xml ") else "")
+        self.note(self.elements.keeping or Role.BOUNDARY, _DECLARATION if data.startswith("xml ") else "")
 
     def handle_decl(self, decl: str) -> None:
         self.handle_pi(decl)
@@ -68,21 +74,16 @@ class _Parser(HTMLParser):
 
 
 def html_passages(document: str) -> Iterator[Passage]:
-    charsets: list[Passage] = []
-
-    def watched(pieces: Iterable[Piece]) -> Iterator[Piece]:
-        for piece in pieces:
-            if piece.name == "?charset" and (named := _CHARSET.search(document, piece.start, piece.end)):
-                charsets.append(Charset(*named.span(1), Prose(""), Prose.written))
-            yield piece
-
-    texts = list(map(html_passage, stretches(watched(html_pieces(document, Elements())))))
-    return merge(texts, charsets, key=lambda passage: passage.start)
+    for declares, pieces in groupby(html_pieces(document, Elements()), lambda piece: piece.name == _DECLARATION):
+        if declares:
+            named = (_CHARSET.search(document, piece.start, piece.end) for piece in pieces)
+            yield from (Charset(*each.span(1), Prose(""), Prose.written) for each in named if each)
+        else:
+            yield from map(html_passage, stretches(pieces))
 
 
 def html_passage(stretch: Sequence[Piece]) -> Passage:
-    spelled = {c: raw for c, raw in spellings(stretch, _ENTITY, unescape).items() if _SPECIAL.match(c) or c == "{"}
-    write = partial(Prose.written, escape=partial(_escaped, spelled))
+    write = partial(Prose.written, escape=partial(_escaped, spellings(stretch, _ENTITY, unescape)))
     return Passage(stretch[0].start, stretch[-1].end, prose_of(stretch), write)
 
 
@@ -97,7 +98,7 @@ def _pieces(source: str, elements: Elements, offset: int) -> Iterator[Piece]:
     # It is never closed: as in a browser, a tag or comment that doesn't end takes the rest, and is scanned only once.
     parser.feed(masked.replace("\n", " ").replace("&", "_") + " ")
     parser.note(Role.BOUNDARY)
-    for (start, role, name), (end, _, _) in pairwise(parser.found):
+    for (start, end), role, name in zip(pairwise(parser.starts), parser.roles, parser.names, strict=False):
         if role is not Role.TEXT:
             yield markup(role, offset + start, source[start:end], name)
             continue

@@ -6,7 +6,7 @@ from dataclasses import replace
 from io import StringIO
 from itertools import groupby
 
-from regard.text.documents.pieces import BLANK, LETTER, Piece, Role, leaves, reading
+from regard.text.documents.pieces import BLANK, Piece, Role, has_letters, leaves
 from regard.text.prose import Kind, Mark, Prose
 
 _BLANKS = re.compile(f"[{BLANK}]+")
@@ -51,11 +51,12 @@ def prose_of(stretch: Sequence[Piece]) -> Prose:
 
 def _encloses_words(pair: Piece) -> bool:
     """Icons, linked images and the numbers of footnotes move whole."""
-    if any(leaf.role is Role.GAP for leaf in leaves([pair])):
+    roles = [leaf.role for leaf in leaves(pair.inner[1:-1])]
+    if Role.GAP in roles:
         return True
     if pair.name in ("sup", "sub"):
-        return bool(LETTER.search(reading([pair])))
-    return bool(reading([pair])) or {piece.role for piece in pair.inner[1:-1]} == {Role.BLANK}
+        return has_letters(pair)
+    return Role.TEXT in roles or (bool(roles) and all(role is Role.BLANK for role in roles))
 
 
 def spellings(stretch: Sequence[Piece], escapes: re.Pattern[str], decode: Callable[[str], str]) -> dict[str, str]:

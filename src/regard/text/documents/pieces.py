@@ -66,8 +66,8 @@ def leaves(pieces: Iterable[Piece]) -> Iterator[Piece]:
             yield piece
 
 
-def reading(pieces: Iterable[Piece]) -> str:
-    return "".join(piece.text for piece in leaves(pieces) if piece.role is Role.TEXT)
+def has_letters(piece: Piece) -> bool:
+    return bool(LETTER.search(piece.text)) if piece.role is Role.TEXT else any(map(has_letters, piece.inner))
 
 
 def too_deep() -> InputError:
@@ -77,7 +77,7 @@ def too_deep() -> InputError:
 def stretches(pieces: Iterable[Piece]) -> Iterator[Sequence[Piece]]:
     """Each has letters, and is to be translated as one text."""
     for run in _runs(pieces):
-        if run:
+        if any(map(has_letters, run)):
             yield from _texts(_paired(run))
 
 
@@ -144,7 +144,7 @@ def _pair(inner: Sequence[Piece]) -> Piece:
 
 def _texts(pieces: Sequence[Piece]) -> Iterator[Sequence[Piece]]:
     """Leaves out the markup around a text, and parts the items of a menu."""
-    worded = [piece for piece in pieces if LETTER.search(reading([piece]))]
+    worded = list(filter(has_letters, pieces))
     if len(worded) > 1 and all(map(_is_menu_item, worded)):
         for piece in worded:
             yield from _texts([piece])
@@ -157,7 +157,7 @@ def _texts(pieces: Sequence[Piece]) -> Iterator[Sequence[Piece]]:
 
 
 def _is_menu_item(piece: Piece) -> bool:
-    worded = (inner for inner in piece.inner if LETTER.search(reading([inner])))
+    worded = filter(has_letters, piece.inner)
     return piece.role is Role.PAIR and (piece.name in _MENU_ITEMS or all(map(_is_menu_item, worded)))
 
 

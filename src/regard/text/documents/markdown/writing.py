@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 from markdown_it.common.utils import unescapeAll
@@ -62,8 +63,8 @@ def _write(place: Place, spelled: dict[str, str], shortcuts: dict[str, str], pro
     if _INLINE.search(text):
         # Tags mean emphasis anywhere. Stars do so within a word, but not between a letter and a quotation mark.
         surest = written(remarked(prose, _with_tags), _POSSIBLE)
-        choices = [text, written(prose, _POSSIBLE), written(remarked(prose, _with_stars), _POSSIBLE)]
         if text != surest:
+            choices = chain([text], (written(each, _POSSIBLE) for each in (prose, remarked(prose, _with_stars))))
             meant = _meaning(surest, place.env)
             text = next((choice for choice in choices if _meaning(choice, place.env) == meant), surest)
     text = _BLOCK.sub(lambda found: found[0] + "\\" * (place.begins_line or found.start() > 0), text)
