@@ -97,6 +97,14 @@ def test_only_prose_is_found_and_it_is_written_as_it_was(bom, newline):
         ("<div translate=no>\n\nno\n\n</div>\n\nword", "<div translate=no>\n\nno\n\n</div>\n\nWORD"),
         ("a <code>*b*</code> and <script> no\n\nword", "A <code>*b*</code> AND <script> no\n\nWORD"),
         ("[![a](b)](c)\n[![d](e)](f)", "[![a](b)](c)\n[![d](e)](f)"),
+        (
+            "a\n{% highlight c %}\nno\n\nno\n{% endhighlight %}\nb",
+            "A\n{% highlight c %}\nno\n\nno\n{% endhighlight %}\nB",
+        ),
+        ("{{< highlight go >}}\nno\n{{< /highlight >}}\n\na", "{{< highlight go >}}\nno\n{{< /highlight >}}\n\nA"),
+        ("import {\n  No,\n} from '@no';\n\nimport a from b", "import {\n  No,\n} from '@no';\n\nIMPORT A FROM B"),
+        ("```\n\nimport no from 'no'\nno\n```\na", "```\n\nimport no from 'no'\nno\n```\nA"),
+        ("a x~i~ ~b~", "A X~i~ ~B~"),
         ("|a|a|\n|-|-|\n||a|", "|A|A|\n|-|-|\n||A|"),
     ],
 )

@@ -71,8 +71,12 @@ def test_an_empty_pair_of_tags_may_span_cues():
 
 
 def test_without_punctuation_texts_stay_short():
-    assert texts(cues(*["and so on"] * 20), "srt") == [" ".join(["and so on"] * 5)] * 4
+    assert texts(cues(*"abcde" * 4), "srt") == ["a b c d e"] * 4
     assert texts(cues("你好", "我很好"), "srt") == ["你好", "我很好"]
+
+
+def test_a_line_that_rolling_captions_show_again_is_no_continuation():
+    assert texts(cues("we saw", "we saw\nthe house", "the house"), "srt") == ["we saw", "we saw the house", "the house"]
 
 
 def test_an_ellipsis_ends_a_text_unless_a_small_letter_follows():

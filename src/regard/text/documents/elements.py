@@ -1,5 +1,6 @@
 """What each HTML element means for the prose around it and within it."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping
 
@@ -13,6 +14,8 @@ BLOCKS = frozenset(
 )
 RAW = ("script", "style", "textarea", "xmp", "iframe", "noembed")  # what they hold isn't parsed
 _KEPT = {*RAW, "pre", "listing", "code", "kbd", "samp", "var", "tt", "svg", "math", "rt", "rp"}
+# Classes of icon fonts, which draw a word as a picture, and of formulas from Pandoc and KaTeX.
+_NO_PROSE = re.compile(r"material-(?:icons|symbols)[-\w]*|math|katex")
 _EMPTY = {
     **dict.fromkeys(["base", "col", "frame", "hr", "link", "meta"], Role.BOUNDARY),
     **dict.fromkeys(["area", "param", "source", "track", "wbr"], Role.LOOSE),
@@ -79,4 +82,6 @@ def _is_kept(name: str, attributes: Mapping[str, str | None]) -> bool:
     if name in ("html", "body"):  # there, the request only turns off a browser's offer to translate
         return False
     classes = (attributes.get("class") or "").split()
+    if name in ("span", "i") and any(map(_NO_PROSE.fullmatch, classes)):
+        return True
     return name in _KEPT or (attributes.get("translate") or "").lower() == "no" or "notranslate" in classes

@@ -7,6 +7,7 @@ from io import StringIO
 from itertools import groupby
 
 from regard.text.documents.pieces import BLANK, Piece, Role, has_letters, leaves
+from regard.text.keeping import is_letter
 from regard.text.prose import Kind, Mark, Prose
 
 _BLANKS = re.compile(f"[{BLANK}]+")
@@ -26,19 +27,19 @@ def prose_of(stretch: Sequence[Piece]) -> Prose:
     def marks(pieces: Sequence[Piece]) -> Iterator[Mark]:
         for are_words, group in groupby(pieces, lambda piece: piece.role in _WORDS):
             if are_words:
-                yield from filter(None, map(word, group))
+                yield from filter(None, (word(piece, touches=place > 0) for place, piece in enumerate(group)))
                 continue
             start, between = text.tell(), list(group)
             text.write(" " * any(piece.role in _SPACES for piece in between))
             if any(piece.role is not Role.BLANK for piece in between):
                 yield Mark(Kind.BREAK, start, text.tell(), "".join(piece.text for piece in between))
 
-    def word(piece: Piece) -> Mark | None:
+    def word(piece: Piece, touches: bool) -> Mark | None:
         start = text.tell()
         if piece.role is Role.TEXT:
             text.write(collapsed(piece.text))
             return None
-        if piece.role is Role.PAIR and _encloses_words(piece):
+        if piece.role is Role.PAIR and _encloses_words(piece) and not (touches and _is_index(piece)):
             inner = tuple(marks(piece.inner[1:-1]))
             return Mark(Kind.PAIR, start, text.tell(), piece.inner[0].text, piece.inner[-1].text, inner)
         head = _HEAD.findall(piece.raw[:200])[0]
@@ -51,12 +52,20 @@ def prose_of(stretch: Sequence[Piece]) -> Prose:
 
 def _encloses_words(pair: Piece) -> bool:
     """Icons, linked images and the numbers of footnotes move whole."""
-    roles = [leaf.role for leaf in leaves(pair.inner[1:-1])]
+    roles = {leaf.role for leaf in leaves(pair.inner[1:-1])}
     if Role.GAP in roles:
         return True
     if pair.name in ("sup", "sub"):
         return has_letters(pair)
-    return Role.TEXT in roles or (bool(roles) and all(role is Role.BLANK for role in roles))
+    return Role.TEXT in roles or roles == {Role.BLANK}
+
+
+def _is_index(pair: Piece) -> bool:
+    """As in `v<sub>max</sub>` or `H~2~O`. Were it read as part of its word, all of that would be lowered."""
+    if pair.name not in ("sup", "sub") and pair.inner[0].raw != "~":
+        return False
+    text = "".join(leaf.text for leaf in leaves([pair]) if leaf.role in (Role.TEXT, Role.BLANK))
+    return all(is_letter(text, place) for place in range(len(text)))
 
 
 def spellings(stretch: Sequence[Piece], escapes: re.Pattern[str], decode: Callable[[str], str]) -> dict[str, str]:

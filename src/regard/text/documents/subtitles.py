@@ -121,6 +121,8 @@ def _continues(before: _Line, line: _Line, punctuated: bool) -> bool:
         return False
     if line.cue == before.cue:
         return True
+    if line.words == before.words:  # rolling captions show a line again
+        return False
     small = line.words.lstrip(".… ")[:1].islower()
     if abs(line.times[0] - before.times[1]) > _LONGEST_PAUSE:
         return False

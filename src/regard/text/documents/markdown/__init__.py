@@ -32,6 +32,13 @@ _BLOCKS = (
 _NEWLINE = re.compile(r"\r\n?|\n")
 # YAML or TOML. A rule with a blank line below it is only a rule.
 _FRONT_MATTER = re.compile(r"(---|\+\+\+)[ \t]*\n(?![ \t]*\n[^\n:=]*\n)(?:.*\n)*?(?:\1|\.\.\.)[ \t]*$", re.MULTILINE)
+# What CommonMark takes for paragraphs: highlighted code in Jekyll and Hugo, and an import in MDX.
+_HIGHLIGHT = r"\{(?:%-?|\{<) *highlight\b"
+_IMPORT = r"""import (?:\{[^{}]*\}|.*?) from ['"][^\s'"]+['"];? *$\n?"""
+_CODE = re.compile(
+    rf"^ *{_HIGHLIGHT}(?s:(?!{_HIGHLIGHT}).)*?(?:end|/ *)highlight *(?:-?%|>\}})\}} *$|(?:\A|(?<=\n\n))(?:{_IMPORT})+",
+    re.MULTILINE,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,8 +76,8 @@ def _blocks(document: str, env: EnvType) -> Iterator[tuple[Token, Token, _Block]
     """Each token that may hold prose, after the token before it. The parser gives only their lines' numbers."""
     source = _NEWLINE.sub("\n", document.removeprefix("\ufeff"))
     if front := _FRONT_MATTER.match(source):
-        source = "\n" * front[0].count("\n") + source[front.end() :]
-    tokens = _BLOCKS.parse(source, env)
+        source = _blank(front) + source[front.end() :]
+    tokens = _BLOCKS.parse(_CODE.sub(_blank, source), env)
     if any(token.level > DEEPEST + 1 for token in tokens):
         raise too_deep()
     document = document.replace("\0", "\ufffd")  # as the parser has it
@@ -93,6 +100,10 @@ def _blocks(document: str, env: EnvType) -> Iterator[tuple[Token, Token, _Block]
             ]
         starts = [0, *accumulate(len(line) + 1 for line in lines[:-1])]
         yield opening, token, _Block("\n".join(lines), starts, offsets)
+
+
+def _blank(found: re.Match[str]) -> str:
+    return "\n" * found[0].count("\n")
 
 
 def _html_passages(block: _Block, elements: Elements) -> Iterator[Passage]:
