@@ -5,7 +5,6 @@ import pytest
 from test_documents import becomes, hostile, reworded, rewritten_in_full, shout, texts, translated
 
 from regard.errors import InputError
-from regard.text.documents import passages
 from regard.text.prose import DEEPEST
 
 PAGE = """\ufeff<!DOCTYPE html>
@@ -74,6 +73,11 @@ def test_writing_what_was_read_gives_the_page(newline):
         ("<?php if ($a->b): ?>Hi <?= $a->c ?><?php no();", ["Hi <?= $a->c ?>"]),
         ("<div translate=NO><div>no</div>no</div>Yes", ["Yes"]),
         ("<p class='a notranslate'>no<p>Yes", ["Yes"]),
+        ("Go <i class='a material-symbols-outlined'>no</i>", ["Go <i class='a material-symbols-outlined'>no</i>"]),
+        ("<span class='math display'>no</span><p><span class=katex>no</span><p class=math>Yes", ["Yes"]),
+        ("The v<sub>max</sub> of Acme<sup>TM</sup>", ["The v<sub>max</sub> of Acme<sup>TM</sup>"]),
+        ("It is <sup>new</sup>.<sup><i class='a b'>Who says</i></sup>", ["It is new.Who says"]),
+        ("中文<sub>小字</sub>", ["中文小字"]),
         ("<p>A <code>no</p><p>Yes", ["A <code>no", "Yes"]),
         ("<span translate=no><span>no</span> no</span>", []),
         ("<html translate=no><body class=notranslate>Yes", ["Yes"]),
@@ -131,6 +135,6 @@ def test_a_page_that_leaves_ascii_declares_utf8(head):
 def test_absurd_nesting_is_refused_but_unclosed_tags_are_not():
     assert texts("<b>a " * DEEPEST + "</b>" * DEEPEST, "html")
     with pytest.raises(InputError, match="nested"):
-        passages("<b>a " * (DEEPEST + 1) + "</b>" * (DEEPEST + 1), "html")
+        texts("<b>a " * (DEEPEST + 1) + "</b>" * (DEEPEST + 1), "html")
     assert texts("<div><font><b>a" * 3000, "html") == ["a"] * 3000
     assert texts("<b>a " * 3000, "html") == [" ".join("a" * 3000)]
