@@ -45,14 +45,8 @@ def meanings(checkpoint: Checkpoint, word: str, *sentences: str) -> Page:
         by_token = np.stack([pulls(use, other, name, weights[f"{name}.output.weight"]) for name in names])
         arrays[f"pulls.{side}"] = by_word = np.add.reduceat(by_token, list(use.words), axis=1)
         layers = [f"layer {layer}, cosine {cosine:.3f}" for layer, cosine in enumerate(alike[1:])]
-        tables.append(
-            Table(
-                f"Each word's pull on “{visible(word)}” in sentence {side + 1}",
-                layers,
-                list(use.words.values()),
-                by_word,
-            )
-        )
+        title = f"Each word's pull on “{visible(word)}” in sentence {side + 1}"
+        tables.append(Table(title, layers, list(use.words.values()), by_word))
     facts = {
         "model": checkpoint.name,
         "word": word,
@@ -105,7 +99,10 @@ def _use(checkpoint: Checkpoint, word: str, sentence: str) -> Use:
 
 
 def _rows(vocabulary: Vocabulary, sentence: str, word: Word, ids: list[int], first: int) -> slice:
-    """Not every tokenizer reports offsets, but the text up to a token's edge always gives the tokens up to it."""
+    """Not every tokenizer reports offsets, but the text up to a token's edge always gives the tokens up to it.
+
+    `token_spans` won't do: it goes by decoding, which drops unknown tokens, such as T5's for the œ of œuf.
+    """
 
     def reached(text: str) -> tuple[int, bool]:
         own = vocabulary.encode_literally(text)

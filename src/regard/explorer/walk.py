@@ -1,6 +1,5 @@
-"""The numbers for the walk through one run, and for the overview of its attention."""
+"""The page for one run: its tokens, predictions and alignment, and what any change to it moved."""
 
-from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any, Unpack
 
@@ -12,15 +11,14 @@ from regard.checkpoints import Checkpoint
 from regard.checkpoints.vocabularies import Vocabulary
 from regard.config import Sinusoidal, Stack
 from regard.errors import CheckpointError, UsageError
+from regard.explorer import packing
 from regard.explorer.labels import labels
 from regard.explorer.page import WINDOW, Page, Table
-from regard.parameters import Floats, shapes
-from regard.positions import relative_bias
+from regard.parameters import Floats
 from regard.text.alignment import Spans, token_alignment, token_spans
 from regard.tracing import Changes, Trace
 
 CANDIDATES = 8
-THUMBNAIL = 24  # cells along a small heat map's side
 
 Facts = dict[str, Any]
 
@@ -42,7 +40,7 @@ def walk(
     for name, array in trace.items():
         if not name.endswith(".scaled") and not np.isfinite(array).all():
             raise CheckpointError(f"{checkpoint.name} first gives NaN or infinity at {name}. Use `trace` to see why.")
-    arrays = dict(_activations(trace)) | dict(_parameters(checkpoint, trace))
+    arrays = dict(packing.activations(trace)) | dict(packing.parameters(checkpoint, trace))
     read, written = (
         labels(tokenizer.source.vocabulary, source),
         labels(tokenizer.target.vocabulary, target + following[-1:]),
@@ -82,36 +80,6 @@ def walk(
         tokens, weights = facts[config.first.name]["labels"], _weights(trace, config.first, "self_attention")
         table = Table("What each token reads, over all layers and heads", tokens, tokens, weights.mean((0, 1)))
     return Page(text, "explain.js", facts, arrays, [table])
-
-
-def _activations(trace: Trace) -> Iterator[tuple[str, Floats]]:
-    """Attention grows with the square of the text, so the page recomputes it from queries, keys and values."""
-    for name, array in trace.items():
-        if name.endswith((".query", ".key", ".value")):
-            yield name, array
-        elif name.endswith(".weights"):
-            yield f"{name}.thumbnails", _shrunk(array)
-        elif array.ndim == 2 and not name.endswith(".logits"):
-            yield name, array[:, :WINDOW].copy()
-            yield f"{name}.summary", np.stack([array.mean(1), array.var(1), (array > 0).sum(1)], axis=1)
-
-
-def _parameters(checkpoint: Checkpoint, trace: Trace) -> Iterator[tuple[str, Floats]]:
-    config, weights = checkpoint.config, checkpoint.weights()
-    for name in shapes(config):
-        if name.endswith(("norm.weight", "norm.bias")):
-            yield name, weights[name][:WINDOW].copy()
-    for stack in config.stacks if config.relative and trace.ablation.positions else ():
-        name, tokens = f"{stack.name}.relative_positions", len(trace[f"{stack.name}.embedding"])
-        yield name, relative_bias(config, weights, name, np.arange(1 - tokens, tokens), stack is config.decoder)
-
-
-def _shrunk(weights: Floats) -> Floats:
-    """Each block's largest weight, so that a sharp head stays sharp."""
-    for axis in (1, 2):
-        length = weights.shape[axis]
-        weights = np.maximum.reduceat(weights, np.arange(0, length, -(-length // THUMBNAIL)), axis)
-    return weights
 
 
 def _weights(trace: Trace, stack: Stack, kind: str) -> Floats:  # [layers, heads, queries, keys]

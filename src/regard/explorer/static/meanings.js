@@ -75,14 +75,15 @@ const vectorsAt = (title, stage) =>
 
 const sentenceOf = ({ text }, side) => html("p", { class: `sentence side-${side}`, dir: "auto" }, text);
 
-function pullsIn({ text, words, place }, side) {
+function pullsIn(use, side) {
+  const { words, place } = use;
   const layers = pulls[side].map((_, layer) => `layer ${layer}`);
   const limit = peak(pulls.flat().map(peak));
   const columns = [{ title: "pull", values: pulls[side][view.layer], decimals: 3 }];
   return html(
     "div",
     {},
-    sentenceOf({ text }, side),
+    sentenceOf(use, side),
     figure(
       `Pulls in the ${ORDINALS[side]} sentence`,
       heatmap({

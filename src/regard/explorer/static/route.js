@@ -2,8 +2,9 @@
 import { attentionTitle } from "./attention.js";
 import { config, stacks } from "./state.js";
 import { attentionSteps } from "./steps_attention.js";
-import { embedding, predicting, stackOutput, tokenising, wordHead } from "./steps_ends.js";
+import { embedding, tokenising } from "./steps_input.js";
 import { addAlone, addAndNorm, feedForward, normAlone, normName } from "./steps_layer.js";
+import { predicting, stackOutput, wordHead } from "./steps_output.js";
 
 export const attentionKinds = (stack) =>
   stack === stacks[0] ? ["self_attention"] : ["self_attention", "cross_attention"];
@@ -12,16 +13,15 @@ const sublayerKinds = (stack) => [...attentionKinds(stack), "feed_forward"];
 const embedded = (stack) => `${stack}.${config.positions ? "positions.sum" : "embedding"}`;
 const single = (title, tint, draw) => ({ title, tint, steps: { [title]: draw } });
 
+const resultOf = (stack, layer, kind = "feed_forward") =>
+  `${stack}.${layer}.${kind}.${config.pre_norm ? "sum" : "norm"}`;
+
 /** The names in the trace of what a sublayer's result is added to, and of what it reads. */
 export function wiring({ stack, layer, kind }) {
   const kinds = sublayerKinds(stack);
   const before = kinds[kinds.indexOf(kind) - 1];
-  const first = layer
-    ? `${stack}.${layer - 1}.output`
-    : config.norm_embeddings
-      ? `${stack}.embedding_norm`
-      : embedded(stack);
-  const residual = before ? `${stack}.${layer}.${before}.${config.pre_norm ? "sum" : "norm"}` : first;
+  const entering = config.norm_embeddings ? `${stack}.embedding_norm` : embedded(stack);
+  const residual = before ? resultOf(stack, layer, before) : layer ? resultOf(stack, layer - 1) : entering;
   return { residual, input: config.pre_norm ? `${stack}.${layer}.${kind}.norm` : residual };
 }
 
@@ -49,11 +49,7 @@ function blocksOf(stack) {
       norm("embedding_norm", embedded(stack), "This model normalises each vector once before the first layer."),
     ...sublayerKinds(stack).flatMap((kind) => sublayer(stack, kind)),
     config.pre_norm &&
-      norm(
-        "norm",
-        `${stack}.${config[stack].layers - 1}.output`,
-        "The sum of all layers is normalised once, at the end.",
-      ),
+      norm("norm", resultOf(stack, config[stack].layers - 1), "The sum of all layers is normalised once, at the end."),
     stack === "encoder" && single("Output", "text", stackOutput),
     config.word_head && single("Word head", "network", wordHead),
     predicts && single("Linear + softmax", "prediction", predicting),

@@ -1,8 +1,8 @@
 // A drawing as a file that looks the same without the page's style sheet.
 import { html, svg } from "./dom.js";
 
-const PAINT = ["fill", "fill-opacity", "stroke", "stroke-opacity", "stroke-width", "stroke-dasharray", "opacity"];
-const TYPE = ["font-family", "font-size", "font-style", "font-weight", "text-anchor", "dominant-baseline"];
+const PAINT = ["fill", "fill-opacity", "stroke", "stroke-opacity", "stroke-width"];
+const TYPE = ["font-family", "font-size", "font-weight", "text-anchor", "dominant-baseline"];
 const MARGIN = 16;
 const LONGEST_SIDE = 16000; // browsers refuse a larger canvas
 

@@ -2,6 +2,7 @@
 import { facts } from "./data.js";
 import { choices, html } from "./dom.js";
 import { range } from "./numbers.js";
+import { vectorFigure } from "./vectors.js";
 
 export const config = facts.config;
 export const stacks = ["encoder", "decoder"].filter((name) => config[name]);
@@ -33,7 +34,9 @@ export function update(change) {
 /** Changes the token, layer or head in the current stack. */
 export const pick = (change) => update({ [state.stack]: { ...state[state.stack], ...change }, key: null });
 
-export const dimensionLens = () => ({ from: state.from, move: (from) => update({ from }) });
+/** All such figures in the walk show the same dimensions. */
+export const vectors = (title, rows) =>
+  vectorFigure(title, rows, { from: state.from, move: (from) => update({ from }) });
 
 /** All that a view needs to know about the current place. */
 export function here() {

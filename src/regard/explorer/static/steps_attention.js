@@ -15,13 +15,12 @@ import { html, quoted } from "./dom.js";
 import { figure } from "./figure.js";
 import { heatmap } from "./heatmap.js";
 import { ledger } from "./ledger.js";
-import { counted, mixed, peak, powers, range, ranked, times, total, written } from "./numbers.js";
-import { config, dimensionLens, state, update } from "./state.js";
-import { vectorFigure } from "./vectors.js";
+import { counted, mixed, powers, range, ranked, times, total, written } from "./numbers.js";
+import { config, state, update, vectors } from "./state.js";
+import { affine } from "./steps_layer.js";
+import { onOneScale } from "./vectors.js";
 
 const TERMS = 5; // of the weighted sum that are spelt out
-
-export const affine = (input, name) => `${input} W_{${name}}${config.biases ? ` + b_{${name}}` : ""}`;
 
 function inHead(place) {
   const [name, stages, keys] = [attentionName(place), attend(place), facts[keyStack(place)].labels];
@@ -57,7 +56,7 @@ function projections(place) {
         : `Three learned matrices turn the ${config.d_model} numbers of ${word} into three vectors of ${place.d_k}, and each head has its own three.`,
       "A query is what a token looks for, a key is what it can be found by, and a value is what it hands over.",
     ],
-    figures: [vectorFigure(`The vectors in head ${place.head}`, rows, dimensionLens())],
+    figures: [vectors(`The vectors in head ${place.head}`, rows)],
   };
 }
 
@@ -82,7 +81,7 @@ function dotProducts(place) {
     figures: [
       table("One score for each key", column("q · k", scores, "scores")),
       html("label", { class: "aside" }, "Spell out the score of ", html("select", { id: "key", onchange }, options)),
-      vectorFigure("One dot product", [query, found, products], dimensionLens()),
+      vectors("One dot product", [query, found, products]),
     ],
   };
 }
@@ -177,7 +176,6 @@ function weightedSum(place) {
       ),
     });
   const sum = { label: `head ${place.head}${isMuted(place) ? ", muted" : ""}`, result: true, ...headOutput(place) };
-  const limit = peak([...terms, sum].map((row) => peak(row.values)));
   return {
     title: "The weighted sum",
     formula: [isMuted(place) ? "head = 0" : "head = Σ_{j} a_{j} v_{j}"],
@@ -187,13 +185,7 @@ function weightedSum(place) {
         ? "This head is muted, so zeros go on in place of the sum."
         : `Such sums are the only way in which other tokens reach ${word}.`,
     ],
-    figures: [
-      vectorFigure(
-        "The values, weighted",
-        [...terms, sum].map((row) => ({ ...row, limit })),
-        dimensionLens(),
-      ),
-    ],
+    figures: [vectors("The values, weighted", onOneScale([...terms, sum]))],
   };
 }
 
@@ -202,7 +194,6 @@ function concatenation(place) {
     label: `head ${head}${isMuted({ ...place, head }) ? ", muted" : ""}`,
     ...headOutput({ ...place, head }),
   }));
-  const limit = peak(heads.map((row) => peak(row.values)));
   const output = { ...traced("joined and projected", `${attentionName(place)}.output`, place.token), result: true };
   return {
     title: "Concatenate the heads, and project",
@@ -211,9 +202,7 @@ function concatenation(place) {
       `Each head has done the same with its own matrices, and their results are laid end to end: ${place.heads} × ${place.d_k} numbers.`,
       `One more matrix mixes them into the ${config.d_model} numbers that attention adds to ${quoted(place.word)}.`,
     ],
-    figures: [
-      vectorFigure("Every head’s result", [...heads.map((row) => ({ ...row, limit })), output], dimensionLens()),
-    ],
+    figures: [vectors("Every head’s result", [...onOneScale(heads), output])],
   };
 }
 

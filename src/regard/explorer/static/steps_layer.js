@@ -2,13 +2,13 @@
 import { array, traced } from "./data.js";
 import { quoted } from "./dom.js";
 import { written } from "./numbers.js";
-import { config, dimensionLens } from "./state.js";
-import { affine } from "./steps_attention.js";
-import { vectorFigure } from "./vectors.js";
+import { config, vectors } from "./state.js";
 
 const centred = config.norm === "layer";
 export const normName = centred ? "LayerNorm" : "RMSNorm";
 export const activationName = { relu: "ReLU", gelu: "GELU", gelu_tanh: "GELU", swish: "Swish" }[config.activation];
+
+export const affine = (input, name) => `${input} W_{${name}}${config.biases ? ` + b_{${name}}` : ""}`;
 
 const ACTIVATIONS = {
   relu: "ReLU(z) = max(0, z)",
@@ -19,7 +19,7 @@ const ACTIVATIONS = {
 
 /** The norm called `name`, applied to the array called `input`. */
 function normalising(name, input, token) {
-  const [average, variance] = array(`${input}.summary`)[token];
+  const [average, variance] = array(`${input}.moments`)[token];
   const [centre, square] = centred ? [average, variance] : [0, variance + average ** 2];
   const spread = Math.sqrt(square + config.norm_epsilon);
   const values = Array.from(array(input)[token], (value) => (value - centre) / spread);
@@ -59,7 +59,7 @@ export function addAndNorm(place) {
     title: "Add & Norm",
     formula: [`x ← ${normName}(x + ${sublayerName(place)}(x))`, norm.formula],
     text: [residualText(place), norm.text],
-    figures: [vectorFigure("The sum, normalised", [...residualRows(place), ...norm.rows], dimensionLens())],
+    figures: [vectors("The sum, normalised", [...residualRows(place), ...norm.rows])],
   };
 }
 
@@ -70,21 +70,19 @@ export const addAlone = (place) => ({
     residualText(place),
     "Unlike the paper’s, this model leaves the sum as it is, so its numbers may grow from layer to layer.",
   ],
-  figures: [vectorFigure("The residual connection", residualRows(place), dimensionLens())],
+  figures: [vectors("The residual connection", residualRows(place))],
 });
 
 /** `why` is the first sentence. */
 export function normAlone(name, input, token, why) {
   const norm = normalising(name, input, token);
-  const figures = [
-    vectorFigure("The vector, normalised", [traced("z, coming in", input, token), ...norm.rows], dimensionLens()),
-  ];
+  const figures = [vectors("The vector, normalised", [traced("z, coming in", input, token), ...norm.rows])];
   return { title: normName, formula: [norm.formula], text: [why, norm.text], figures };
 }
 
 export function feedForward({ stack, layer, token, word, input, d_ff }) {
   const name = `${stack}.${layer}.feed_forward`;
-  const active = array(`${name}.hidden.summary`)[token][2];
+  const active = array(`${name}.hidden.positives`)[token];
   const hidden = `${activationName}(${affine("x", 1)})${config.gated ? ` ⊙ (${affine("x", "G")})` : ""}`;
   const rows = [
     traced("x, coming in", input, token),
@@ -101,6 +99,6 @@ export function feedForward({ stack, layer, token, word, input, d_ff }) {
       `Now ${quoted(word)} is on its own: one matrix widens it to ${d_ff} numbers, of which ${active} are above zero.`,
       `${activationName} ${config.activation === "relu" ? "sets the others to zero" : "damps the others"}, ${config.gated ? "a second widening multiplies each as a gate, " : ""}and another matrix brings it back to ${config.d_model}.`,
     ],
-    figures: [vectorFigure("Through the network", rows, dimensionLens())],
+    figures: [vectors("Through the network", rows)],
   };
 }

@@ -6,23 +6,22 @@ import { decimalsFor, peak, range } from "./numbers.js";
 
 const CELL = 62;
 
+/** Shades the rows alike, so that they can be compared. Otherwise each goes by its own largest number. */
+export function onOneScale(rows) {
+  const limit = peak(rows.map((row) => peak(row.values)));
+  return rows.map((row) => ({ ...row, limit }));
+}
+
 /** Rows are {label, values, source, result, limit}. `lens` is {from, move(from)}: the first dimension in numbers. */
 export function vectorFigure(title, listed, lens) {
   const rows = listed.filter(Boolean);
   const length = Math.max(...rows.map((row) => row.values.length));
+  const names = rows.map((row) => row.label);
   let count, from;
 
   function draw(room) {
     const wide = room >= 680;
-    const left = wide
-      ? Math.max(
-          170,
-          widest(
-            rows.map((row) => row.label),
-            250,
-          ) + 16,
-        )
-      : 0;
+    const left = wide ? Math.max(170, widest(names, 250) + 16) : 0;
     count = Math.min(length, Math.floor((wide ? (room - left) * 0.62 : room) / CELL));
     from = Math.min(lens.from, length - count);
     const [pitch, indent] = wide ? [34, 0] : [54, 20];
