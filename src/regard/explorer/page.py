@@ -82,7 +82,8 @@ class Page:
     def _repr_html_(self) -> str:
         return (
             f'<iframe srcdoc="{escape(self.html)}" title="{escape(self.title)}" '
-            'sandbox="allow-scripts allow-downloads" style="width: 100%; height: 860px; border: 0"></iframe>'
+            'sandbox="allow-scripts allow-downloads" style="width: 100%; height: 860px; border: 0">'
+            "To see this page, trust the notebook or run the cell again.</iframe>"  # Jupyter strips the tags until then
         )
 
 
