@@ -39,6 +39,11 @@ def test_the_table_aligns_a_translation(t5_small):
     assert not t5_small.explain("The house is small.", to="de", hide=[6]).tables[0].shares[:, 6].any()
 
 
+def test_a_word_keeps_a_token_that_the_vocabulary_lacks(t5_small):
+    use, _ = t5_small.explain_word("œuf", "Où est l’œuf ?", "Un œuf.").facts["uses"]
+    assert (use["tokens"], use["words"][use["place"]]) == (["<unk>", "u", "f"], "œuf")
+
+
 def test_the_table_is_coloured_and_fits_the_terminal(zoo):
     text = "猫 [red] \x1b[2J " + ENGLISH[0]
     shown = explain("-m", zoo("gpt2"), text, FORCE_COLOR="1", COLORTERM="truecolor", COLUMNS="60").stdout

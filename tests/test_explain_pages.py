@@ -109,6 +109,16 @@ def test_the_rows_of_a_norm_lead_to_its_result(zoo, show, name, block):
     np.testing.assert_allclose(standard * gain + shift, rows[-1], atol=0.03)
 
 
+def test_the_columns_of_the_softmax_follow_from_each_other(zoo, show):
+    tab = show(load_on(zoo("bert"), "reference").explain(ENGLISH[0]))
+    tab.click(".block.attention")
+    tab.get_by_label("Softmax").click()
+    scores, lowered, powers, weights = np.reshape(numbers(tab, "From scores to weights"), (-1, 4)).T
+    assert lowered == pytest.approx(scores - scores.max(), abs=0.016)
+    assert powers == pytest.approx(np.exp(lowered), abs=0.006)
+    assert weights == pytest.approx(powers / powers.sum(), abs=0.002)
+
+
 def test_each_view_of_a_real_translation_on_a_phone(t5_small, show, tab):
     tab.set_viewport_size({"width": 360, "height": 700})
     run = {"text": "The house is small.", "to": "de", "mute": "decoder.5.cross_attention.*"}
@@ -218,9 +228,13 @@ def test_the_lessons_worked_examples(show):
     assert numbers(dance, "Scores")[5:10] == [0.85, 1.56, 1.28, 0.49, 1.32]
     assert numbers(cat, "The sum")[4:8] == [0.92, 1.08, -0.74, 0.46]
     assert numbers(dance, "Weights") == pytest.approx(regard.lesson().tables[0].shares.ravel(), abs=0.0051)
-    for typed in ("1.6", ""):  # an empty cell keeps its last number
+    for typed in ("1.6", "", "x"):  # a cell with no number keeps its last
         dance.get_by_label("Queries, Q, aime, 0").fill(typed)
         assert numbers(dance, "Scores")[5:10] == [1.75, 2.26, 1.68, 0.69, 2.12]
+    dance.get_by_label("Queries, Q, aime, 0").fill("−0,4")
+    assert numbers(dance, "Scores")[5] == -0.05
+    with tab.expect_download():  # the click that leaves the cell counts
+        dance.get_by_label("Save as SVG").first.click()
 
 
 def test_what_the_lesson_claims(show):
@@ -232,9 +246,10 @@ def test_what_the_lesson_claims(show):
     assert numbers(bare, "Output") == pytest.approx(regard.attention(x, x, x, scale=1).output.ravel(), abs=0.0051)
     q, k, v = (np.reshape(numbers(learned, name), (3, 2)) for name in ("Queries", "Keys", "Values"))
     assert numbers(learned, "Output") == pytest.approx(regard.attention(q, k, v).output.ravel(), abs=0.0051)
+    assert np.reshape(numbers(learned, "Weights"), (3, 3)).argmax(1)[1:].tolist() == [0, 1]  # chat → Le, dort → chat
 
     outputs = ["Output for “Le chat dort”", "Output for “dort chat Le”"]
-    assert numbers(shuffle, outputs[0]) == numbers(shuffle, outputs[1])
+    assert numbers(shuffle, outputs[0]) == numbers(shuffle, outputs[1]) == numbers(bare, "Output")
     shuffle.get_by_label("on", exact=True).check()
     assert numbers(shuffle, outputs[0]) != numbers(shuffle, outputs[1])
 
@@ -247,4 +262,4 @@ def test_what_the_lesson_claims(show):
     assert [numbers(norms, title)[:4] == row for title, row in zip(titles, before, strict=True)] == [True, False]
 
     reach.locator("#layers-1").check()
-    assert re.findall(r"Reaches (\d).*?takes (\d+)", reach.text_content()) == [("7", "10"), ("5", "2"), ("9", "2")]
+    assert re.findall(r"Reaches (\d).*?take (\d+)", reach.text_content()) == [("7", "10"), ("5", "2"), ("9", "2")]

@@ -29,7 +29,7 @@ export function choices(name, labels, chosen, choose, kind = "") {
         name,
         id: `${name}-${index}`,
         checked: index === chosen,
-        onchange: () => choose(index),
+        oninput: () => choose(index),
       }),
       html("span", { dir: "auto" }, label),
     );

@@ -18,14 +18,13 @@ const views = Object.entries({
 
 function switchTo(view) {
   state.view = view;
-  if (view === 0)
-    goTo(state.step); // the overview may have left us in the other stack
-  else update({});
+  if (view === 0) return goTo(state.step); // the overview may have left us in the other stack
+  update({});
 }
 
 function drawPage() {
   const keys = Object.entries(KEYS).map(([key, effect]) => [html("kbd", {}, key), ` ${effect} `]);
-  const note = `Point at a number for its name in the trace. Of a wide vector, the page keeps the first ${facts.window} dimensions.`;
+  const note = `Blue is above zero, and orange below. Point at a number for its name in the trace. Of a wide vector, the page keeps the first ${facts.window} dimensions.`;
   refill(
     document.getElementById("page"),
     masthead(

@@ -12,7 +12,7 @@ export const heatmap =
   (room) => {
     const left = widest(rows, room / 3) + 12;
     const longest = widest(columns, 110);
-    const upright = longest + 4 <= Math.min(largest, (room - left) / columns.length);
+    const upright = longest <= Math.min(largest, (room - left) / columns.length);
     const overhang = upright ? 2 : longest * 0.45;
     const across = Math.min(largest, (room - left - overhang) / columns.length);
     const down = rows.length > 64 ? Math.min(across, LEGIBLE) : Math.max(LEGIBLE, Math.min(across, 36));
@@ -28,7 +28,7 @@ export const heatmap =
     const rowLabel = (text, row) =>
       label(clipped(text, left - 12), left - 10, top + (row + 0.5) * down, row === chosen ? "end chosen" : "end");
     const columnLabel = (text, column) => {
-      const level = upright || across < LEGIBLE || widest([text], longest) <= across / 2;
+      const level = upright || across < LEGIBLE || /^\p{P}$/u.test(text); // a tilted comma is hard to read
       const transform = `translate(${left + (column + 0.5) * across} ${top - 12}) rotate(${level ? 0 : -55})`;
       return label(clipped(text, longest), 0, 0, level ? "middle" : "", { transform });
     };

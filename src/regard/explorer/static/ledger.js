@@ -10,7 +10,8 @@ export const ledger =
     const columns = listed.filter(Boolean);
     const pitch = rows.length > 16 ? 22 : 28;
     const left = widest([heading, ...rows], room / 3.4) + 14;
-    const cell = Math.min(104, (room - left) / (columns.length + 0.5));
+    const fair = Math.max(50, room / (columns.length + 3)); // on a phone, this leaves the bars some room
+    const cell = Math.min(104, fair, (room - left) / (columns.length + 0.5));
     const start = left + columns.length * cell + 14;
     const { values } = columns.at(-1);
     const [below, above] = [Math.min, Math.max].map((side) => peak(Array.from(values, (value) => side(value, 0))));

@@ -28,10 +28,10 @@ export function learnedAttention() {
   const { words, embeddings: x } = structuredClone(facts.cat);
   const matrices = {
     "W_{Q}": [
-      [1, 0],
-      [0, 2],
-      [2, -1],
-      [1, 0],
+      [-1, 0],
+      [2, 1],
+      [2, 0],
+      [2, -2],
     ],
     "W_{K}": [
       [2, -1],
@@ -52,7 +52,7 @@ export function learnedAttention() {
     equations: ["Q = X W_{Q}", "K = X W_{K}", "V = X W_{V}", "output = softmax(Q K^{T} / √d_{k}) V"],
     text: [
       "Now what a word looks for, what it is found by and what it hands over are three different vectors.",
-      "So a verb can seek its subject without the subject seeking the verb, and training has something to adjust.",
+      "So “dort” can seek its subject while “chat” seeks its article instead, and training has something to adjust.",
     ],
     inputs: [
       editable("Embeddings, X", x, words),

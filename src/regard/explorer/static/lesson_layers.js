@@ -63,15 +63,17 @@ const network =
       const tick = recurrent ? layer + place : layer;
       return [
         svg("circle", { cx: x, cy: y, r: layer ? Math.min(11, pitch / 2 - 1) : 5, class: lit ? "positive" : "node" }),
-        layer > 0 && label(tick, x, y, `middle tiny ${lit ? "inverse" : "quiet"}`),
+        layer
+          ? label(tick, x, y, `middle tiny ${lit ? "inverse" : "quiet"}`)
+          : label(place, x, y + 16, "middle tiny faint"),
       ];
     };
     const seen = range(tokens).filter((place) => isReached([0, place])).length;
-    const summary = `Reaches ${seen} of ${tokens} tokens, and takes ${counted(recurrent ? layers + tokens - 1 : layers, "step")}.`;
+    const summary = `Reaches ${seen} of ${tokens} tokens. All outputs take ${counted(recurrent ? layers + tokens - 1 : layers, "step")}.`;
     return {
       width: room,
-      height: layers * 62 + 56,
-      parts: [nodes.map(edges), nodes.map(circle), label(summary, 2, layers * 62 + 44)],
+      height: layers * 62 + 72,
+      parts: [nodes.map(edges), nodes.map(circle), label(summary, 2, layers * 62 + 60, "small")],
     };
   };
 
@@ -83,7 +85,7 @@ export function reach() {
     id: "reach",
     title: "How far one layer reaches, and what runs in parallel",
     text: [
-      "Blue marks all that one output depends on, and each circle holds the earliest step at which it can be computed, so equal numbers run in parallel.",
+      "The tokens are at the bottom, and blue marks all that the chosen one’s output depends on. Each circle holds the earliest step at which it can be computed, so equal numbers run in parallel.",
       "An RNN reaches far but one token at a time, a CNN is parallel but short-sighted, and self-attention is both far and parallel, at the price of a score for every pair.",
     ],
     inputs: html(
@@ -97,7 +99,7 @@ export function reach() {
       abreast(
         figure("RNN", network({ ...shape, recurrent: true, reads: (place) => [place] })),
         figure(
-          "CNN",
+          `CNN, with a kernel of ${2 * radius + 1}`,
           network({ ...shape, reads: (place) => all().filter((other) => Math.abs(other - place) <= radius) }),
         ),
         figure("Self-attention", network({ ...shape, reads: all })),

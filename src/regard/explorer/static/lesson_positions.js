@@ -2,7 +2,7 @@
 import { facts } from "./data.js";
 import { choices, html } from "./dom.js";
 import { abreast, editable, exercise, matrix, product, toyAttention } from "./exercise.js";
-import { peak, plus, times, written } from "./numbers.js";
+import { peak, plus, written } from "./numbers.js";
 
 const ORDERS = [
   [0, 1, 2],
@@ -42,13 +42,14 @@ export function shuffling() {
   function outputs(order) {
     const shuffled = order.map((word) => embeddings[word]);
     const x = placed ? summed(shuffled, positions) : shuffled;
-    const { output } = toyAttention(x, x, x);
+    const { output } = toyAttention(x, x, x, 1);
     return words.map((_, word) => output[order.indexOf(word)]);
   }
   const sentence = (order) => order.map((word) => words[word]).join(" ");
   return exercise({
     id: "shuffle",
     title: "Shuffle the words",
+    equations: ["X = E, or E + P", "output = softmax(X X^{T}) X"],
     text: [
       "A weighted sum doesn’t care about the order of its terms, so without positions each word comes out the same in any order.",
       "Switch the positions on, here the paper’s sines and cosines, and the order starts to matter.",
@@ -65,10 +66,7 @@ export function shuffling() {
     ],
     results() {
       const [before, after] = [outputs(ORDERS[0]), outputs(order)];
-      const difference = summed(
-        after,
-        before.map((row) => times(row, -1)),
-      ).map((row) => row.map((value) => +value.toFixed(9)));
+      const difference = after.map((row, word) => row.map((value, at) => +(value - before[word][at]).toFixed(9)));
       return abreast(
         matrix(`Output for “${sentence(ORDERS[0])}”`, before, words),
         matrix(`Output for “${sentence(order)}”`, after, words),
@@ -89,7 +87,7 @@ export function oneHot() {
   return exercise({
     id: "one-hot",
     title: "Why adding a position is like appending it",
-    equations: ["(e + p_{i}) W = e W + p_{i} W = [e, onehot(i)] [W ; P W]"],
+    equations: ["(e + p_{i}) W = e W + p_{i} W", "[e, onehot(i)] [W ; P W] = e W + p_{i} W"],
     text: [
       "It might seem cleaner to append a one-hot vector for the place, but the next thing that happens is a matrix, which adds up its inputs anyway.",
       "The one-hot only picks one of that matrix’s extra rows, and if those rows are P W, the result is exactly that of adding the position first.",

@@ -103,7 +103,7 @@ function pullsIn(use, side) {
 function strongestPull({ words, place }, side) {
   const sums = words.map((_, word) => pulls[side].reduce((sum, row) => sum + row[word], 0));
   const best = ranked(sums).find((word) => word !== place && /^[\p{L}\p{N}]/u.test(words[word]) && sums[word] > 0);
-  return best === undefined ? "no other word" : quoted(words[best]);
+  return best === undefined ? "none" : quoted(words[best]);
 }
 
 function drawMeanings() {
@@ -126,7 +126,7 @@ function drawMeanings() {
         html(
           "p",
           { class: "prose" },
-          `${start} Each layer then mixes in the words around it, and after the last the cosine between the two is ${written(cosines.at(-1), 2)}.`,
+          `${start} Its place and the words around it then change it, and after the last layer the cosine between the two is ${written(cosines.at(-1), 2)}.`,
         ),
         figure("The angle between the two vectors, and its cosine, after each layer", parting),
         choices("layer", range(cosines.length - 1), view.layer, (layer) => change({ layer }), "numbered"),
@@ -141,8 +141,8 @@ function drawMeanings() {
         html(
           "p",
           { class: "prose" },
-          "A word’s pull is what attention takes from it, beyond what the other sentence gives, along the direction u in which the two vectors differ. ",
-          `Over all layers, ${strongestPull(facts.uses[0], 0)} pulls hardest in the first sentence, and ${strongestPull(facts.uses[1], 1)} in the second.${causal}`,
+          "A word’s pull is what attention takes from it, beyond what the same head gives in the other sentence, along the direction u in which the two vectors differ, as a share of the vector’s length. ",
+          `Of the words around ${theWord}, over all layers, ${strongestPull(facts.uses[0], 0)} pulls hardest in the first sentence, and ${strongestPull(facts.uses[1], 1)} in the second.${causal}`,
         ),
         html("div", { class: "pair" }, facts.uses.map(pullsIn)),
       ),

@@ -21,14 +21,10 @@ export function dot(a, b) {
 export const mixed = (weights, rows) =>
   range(rows[0].length).map((column) => rows.reduce((sum, row, index) => sum + weights[index] * row[column], 0));
 
-export function powers(scores) {
-  const most = Math.max(...scores);
-  return scores.map((score) => Math.exp(score - most));
-}
-
 export function softmax(scores) {
-  const raised = powers(scores);
-  return times(raised, 1 / total(raised));
+  const most = Math.max(...scores);
+  const powers = scores.map((score) => Math.exp(score - most));
+  return times(powers, 1 / total(powers));
 }
 
 /** As many as give the largest value about three digits. */

@@ -75,7 +75,7 @@ export function overview() {
         "div",
         {},
         figure("Every head, each shaded by its own largest weight", smallMaps(place)),
-        figure(head, heatmap(weights)),
+        figure(`${head}: each row’s token reads the columns`, heatmap(weights)),
       ),
       html(
         "div",
@@ -96,7 +96,8 @@ export const alignmentView = () =>
       "p",
       { class: "prose" },
       "Each row is a token of the output, and shows which tokens of the source it most likely stands for. ",
-      "Nobody taught the model to align words: this is a blend of its heads’ attention to the source, so take it as a good guess.",
+      "Nobody taught the model to align words: this is a blend of its heads’ attention to the source, so take it as a good guess. ",
+      "An instruction, a marker or a hidden token is given no share.",
     ),
     figure(
       "Alignment",

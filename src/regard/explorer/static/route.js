@@ -1,5 +1,6 @@
 // The model as a list of blocks, each with its steps. It follows the config, as model.py does.
 import { attentionTitle } from "./attention.js";
+import { counted } from "./numbers.js";
 import { config, stacks } from "./state.js";
 import { attentionSteps } from "./steps_attention.js";
 import { embedding, tokenising } from "./steps_input.js";
@@ -49,7 +50,11 @@ function blocksOf(stack) {
       norm("embedding_norm", embedded(stack), "This model normalises each vector once before the first layer."),
     ...sublayerKinds(stack).flatMap((kind) => sublayer(stack, kind)),
     config.pre_norm &&
-      norm("norm", resultOf(stack, config[stack].layers - 1), "The sum of all layers is normalised once, at the end."),
+      norm(
+        "norm",
+        resultOf(stack, config[stack].layers - 1),
+        `After all ${counted(config[stack].layers, "layer")}, the vector is normalised one last time.`,
+      ),
     stack === "encoder" && single("Output", "text", stackOutput),
     config.word_head && single("Word head", "network", wordHead),
     predicts && single("Linear + softmax", "prediction", predicting),

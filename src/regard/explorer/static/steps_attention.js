@@ -15,12 +15,13 @@ import { html, quoted } from "./dom.js";
 import { figure } from "./figure.js";
 import { heatmap } from "./heatmap.js";
 import { ledger } from "./ledger.js";
-import { counted, mixed, powers, range, ranked, times, total, written } from "./numbers.js";
+import { counted, mixed, range, ranked, times, total, written } from "./numbers.js";
 import { config, state, update, vectors } from "./state.js";
 import { affine } from "./steps_layer.js";
 import { onOneScale } from "./vectors.js";
 
 const TERMS = 5; // of the weighted sum that are spelt out
+const EVERY_QUERY = "The same for all: a row for each query, a column for each key";
 
 function inHead(place) {
   const [name, stages, keys] = [attentionName(place), attend(place), facts[keyStack(place)].labels];
@@ -44,16 +45,16 @@ function projections(place) {
     traced(`x, for ${word}`, place.input, place.token),
     cross && traced(`m, for ${other}`, "encoder.output", read),
     { ...traced(`query of ${word}`, `${name}.query`, place.head, place.token), result: true },
-    traced(`key of ${other}`, `${name}.key`, place.head, read),
-    traced(`value of ${other}`, `${name}.value`, place.head, read),
+    { ...traced(`key of ${other}`, `${name}.key`, place.head, read), result: true },
+    { ...traced(`value of ${other}`, `${name}.value`, place.head, read), result: true },
   ];
   return {
     title: "Query, key and value",
     formula: [`q = ${affine("x", "Q")}`, `k = ${affine(from, "K")}`, `v = ${affine(from, "V")}`],
     text: [
       cross
-        ? `The query comes from ${word} in the decoder, but the keys and values come from the encoder’s output, m.`
-        : `Three learned matrices turn the ${config.d_model} numbers of ${word} into three vectors of ${place.d_k}, and each head has its own three.`,
+        ? `The query comes from ${word}, which is working out what to write after it, but the keys and values come from the encoder’s output, m.`
+        : `Attention has ${counted(place.heads, "head")} side by side, and in each, three learned matrices turn the ${config.d_model} numbers of ${word} into three vectors of ${place.d_k}.`,
       "A query is what a token looks for, a key is what it can be found by, and a value is what it hands over.",
     ],
     figures: [vectors(`The vectors in head ${place.head}`, rows)],
@@ -75,7 +76,7 @@ function dotProducts(place) {
     title: "Dot products",
     formula: ["s_{j} = q · k_{j}"],
     text: [
-      `The query of ${word} is multiplied with each key, number by number, and the ${place.d_k} products are added up.`,
+      `The query of ${word} is multiplied with the key at each place j, number by number, and the ${place.d_k} products are added up.`,
       `The score is high where the two point the same way, and here it is highest for ${quoted(keys[ranked(scores)[0]])}.`,
     ],
     figures: [
@@ -93,9 +94,9 @@ function scaling(place) {
     ? `A sum of ${place.d_k} products can be large, so each score is divided by √${place.d_k}, which is ${root}.`
     : `The paper divides by √${place.d_k} here, but this model doesn’t: its weights have learned the scale.`;
   const rest = bias
-    ? "It then adds a learned bias for the distance from query to key, which tells this head about word order."
+    ? "It then adds a learned bias for the distance from the query’s place, i, to the key’s, j, which tells this head about word order."
     : divides
-      ? "Otherwise the softmax would give nearly all the weight to one key, and learn very slowly."
+      ? "Otherwise the softmax would give nearly all the weight to one key, and training would be very slow."
       : "So the scores go on as they are.";
   const columns = [
     column("q · k", scores, "scores"),
@@ -118,10 +119,10 @@ function masking(place) {
   const hides = hiddenKeys(place).length > 0;
   const reasons = [isCausal(place) && "j > i", hides && "j is hidden"].filter(Boolean);
   const text = isCausal(place)
-    ? `A decoder writes from left to right, so ${word} may not look at what comes after it${hides ? ", nor at what this run hides" : ""}.`
+    ? `A decoder writes from left to right, so ${word}, at place i = ${place.token}, may not look at any later place j${hides ? ", nor at what this run hides" : ""}.`
     : hides
       ? "This run hides some of the text’s tokens from all others."
-      : `The whole text is known from the start, so ${word} may look at all of it.`;
+      : `The whole ${config.decoder ? "source" : "text"} is known from the start, so ${word} may look at all of it.`;
   return {
     title: reasons.length ? "The mask" : "Nothing to mask",
     formula: [reasons.length ? `s_{j} = −∞  if ${reasons.join(" or ")}` : "s_{j} stays, for every j"],
@@ -131,8 +132,7 @@ function masking(place) {
     ],
     figures: [
       table("The scores, masked", column("before", biased), column("after", scaled, "scaled")),
-      reasons.length > 0 &&
-        figure("The same for every query", heatmap({ ...headMatrix(place, "scaled"), gentle: true })),
+      reasons.length > 0 && figure(EVERY_QUERY, heatmap({ ...headMatrix(place, "scaled"), gentle: true })),
     ],
   };
 }
@@ -140,22 +140,22 @@ function masking(place) {
 function weighing(place) {
   const { word, keys, scaled, weights, column, table } = inHead(place);
   const best = ranked(weights)[0];
+  const lowered = scaled.map((score) => score - scaled[best]);
+  const powers = lowered.map(Math.exp);
   const columns = [
     column("score", scaled, "scaled"),
-    { ...column("exp", powers(scaled)), decimals: 3 },
+    column("− max", lowered),
+    { ...column("exp", powers), decimals: 3 },
     { ...column("weight", weights, "weights"), decimals: 3 },
   ];
   return {
     title: "Softmax",
     formula: ["a_{j} = exp(s_{j} − max s) / Σ_{n} exp(s_{n} − max s)"],
     text: [
-      `The exponential makes every score positive, and dividing by their sum, ${written(total(powers(scaled)), 3)}, makes them add up to one.`,
+      `Taking away the highest score keeps the numbers small, the exponential leaves none below zero, and dividing by their sum, ${written(total(powers), 3)}, makes them add up to one.`,
       `These are the attention weights: in this head, ${word} gives ${written(100 * weights[best], 0)}% of its attention to ${quoted(keys[best])}.`,
     ],
-    figures: [
-      table("From scores to weights", ...columns),
-      figure("The same for every query", heatmap(headMatrix(place, "weights"))),
-    ],
+    figures: [table("From scores to weights", ...columns), figure(EVERY_QUERY, heatmap(headMatrix(place, "weights")))],
   };
 }
 

@@ -1,17 +1,25 @@
 // The steps before the first layer.
 import { facts, traced } from "./data.js";
-import { quoted } from "./dom.js";
+import { html, quoted } from "./dom.js";
 import { figure } from "./figure.js";
 import { counted } from "./numbers.js";
 import { config, vectors } from "./state.js";
 import { strips, tokenCards } from "./tokens.js";
 
+/** How vocabularies mark the edges of words. */
+const SPELLINGS = {
+  "▁": "In an entry, ▁ is the space before a word.",
+  Ġ: "An entry spells out bytes, so a space looks like Ġ, and é like Ã©.",
+  "##": "An entry that begins with ## continues a word.",
+};
+
 export function tokenising(place) {
   const { stack, token, tokens, word, vocabulary } = place;
+  const spelling = Object.keys(SPELLINGS).find((mark) => facts[stack].pieces.some((piece) => piece.startsWith(mark)));
   const writes = stack === "decoder" && config.encoder;
   const cut = writes
-    ? `The decoder begins with a start token, and then reads each token of the output so far: by now, ${counted(token + 1, "token")}.`
-    : `The text is cut into ${counted(tokens.length, "token")}, which are words, parts of words or markers, from a fixed list of ${vocabulary.toLocaleString("en")}.`;
+    ? `The decoder reads a start token, here ${quoted(tokens[0])}, and then the output so far: by now, ${counted(token + 1, "token")} in all.`
+    : `The text, with any markers or instruction that the model expects around it, is cut into ${counted(tokens.length, "token")}: words or parts of words, from a fixed list of ${vocabulary.toLocaleString("en")}.`;
   return {
     title: writes ? "The output so far" : "Tokens",
     formula: [`${writes ? "output" : "text"} → t_{0}, t_{1}, …`],
@@ -24,6 +32,7 @@ export function tokenising(place) {
         "Each token’s place, its entry in the vocabulary, and its number",
         tokenCards(place, writes ? token + 1 : undefined),
       ),
+      spelling && html("p", { class: "aside" }, SPELLINGS[spelling]),
     ],
   };
 }
@@ -35,7 +44,7 @@ export function embedding(place) {
     ? "This run leaves out positions, so nothing in the vector says where the token stands."
     : !positions
       ? "This model adds no position to it: word order comes in later, as a bias on attention’s scores."
-      : `Attention is blind to order, so ${sinusoidal ? "a fixed pattern of sines and cosines" : "a learned vector"} for position ${token} is added${positions.segments ? ", along with the one for segment 0" : ""}.`;
+      : `Attention is blind to order, so ${sinusoidal ? "a fixed pattern of sines and cosines" : "a learned vector"} for position ${token} is added${positions.segments ? ", along with one for “segment 0”, which marks the first or only text" : ""}.`;
   const rows = [
     traced(`embedding of ${quoted(word)}`, `${stack}.embedding`, token),
     positions && traced(`+ position ${token}${positions.segments ? " and segment" : ""}`, `${stack}.positions`, token),
@@ -48,6 +57,7 @@ export function embedding(place) {
     formula: [
       `x_{i} = E[t_{i}]${scaled ? " √d_{model}" : ""}${added}`,
       sinusoidal && facts.positions && `P[i] = all sin(${angle}), then all cosines`,
+      sinusoidal && facts.positions && "n = 0, 1, …",
     ],
     text: [
       `The token’s number picks a row of ${d_model} learned numbers, the same in every sentence${scaled ? `, which is multiplied by √${d_model}` : ""}.`,
@@ -56,7 +66,7 @@ export function embedding(place) {
     figures: [
       vectors("The vector that goes in", rows),
       figure(
-        `Every token’s ${positions ? "position vector" : "embedding"}`,
+        positions ? "The vector for each token’s place" : "Every token’s embedding",
         strips(`${stack}.${positions ? "positions" : "embedding"}`, place),
       ),
     ],

@@ -68,7 +68,7 @@ export const addAlone = (place) => ({
   formula: [`x ← x + ${sublayerName(place)}(${normName}(x))`],
   text: [
     residualText(place),
-    "Unlike the paper’s, this model leaves the sum as it is, so its numbers may grow from layer to layer.",
+    "The paper would normalise the sum, but this model leaves it as it is, so its numbers may grow from layer to layer.",
   ],
   figures: [vectors("The residual connection", residualRows(place))],
 });

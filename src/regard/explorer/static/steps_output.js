@@ -14,7 +14,7 @@ export const stackOutput = (place) => ({
   text: [
     `After ${counted(place.layers, "layer")}, the vector of ${quoted(place.word)} stands for this token in this sentence.`,
     config.decoder
-      ? "Every layer of the decoder takes its keys and values from these same vectors."
+      ? "In every layer of the decoder, cross-attention makes its keys and values from these same vectors."
       : "Searching, comparing and classifying all start from these vectors.",
   ],
   figures: [
@@ -43,13 +43,13 @@ export const wordHead = ({ token }) => ({
   ],
 });
 
-function verdict({ stack, word, token }, [best], expected) {
-  const percent = ({ chance }) => `${written(100 * chance, 1)}%`;
+function verdict({ stack, word }, [best], expected) {
+  const percent = ({ chance }) => (chance < 0.001 ? "under 0.1%" : `${written(100 * chance, 1)}%`);
   const likeliest = `${stack === "encoder" ? "In place of" : "After"} ${quoted(word)}, the likeliest is ${quoted(best.label)}, at ${percent(best)}`;
   if (!expected || expected === best || stack === "encoder") return `${likeliest}.`;
-  const next = `${quoted(facts.following[token])}, at ${percent(expected)}`;
+  const next = `${quoted(expected.label)}, at ${percent(expected)}`;
   if (facts.given) return `${likeliest}, but the text goes on with ${next}.`;
-  if (facts.intact) return `${likeliest}, but the intact model wrote ${next} now.`;
+  if (facts.intact) return `${likeliest}, while the intact model’s choice now comes lower: ${next}.`;
   return `${likeliest}, but the search, which follows rules and weighs whole outputs, took ${next}.`;
 }
 

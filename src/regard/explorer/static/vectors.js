@@ -42,7 +42,7 @@ export function vectorFigure(title, listed, lens) {
           result ? "end strong" : "end",
         );
       return [
-        result && index > 0 && rule(0, y - indent - 2, room),
+        result && !rows[index - 1].result && rule(0, y - indent - 2, room),
         label(clipped(name, wide ? left - 16 : room), 0, wide ? y + 16 : y - 8, result ? "strong" : ""),
         shown.length > 0 &&
           shades([shown], { x: left, y: y + 3, width: shown.length * CELL, height: 26, limit, strength: 0.3 }),

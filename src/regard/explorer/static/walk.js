@@ -20,12 +20,15 @@ function visit(block) {
 }
 
 /** Returns to the start of the layers, one layer higher. */
-function nextLayer({ stack, layer }) {
+function nextLayer({ stack, layer, layers }) {
   const again = () => {
     state[stack].layer++;
     goTo(route.findIndex(({ block }) => block.stack === stack && block.kind));
   };
-  return button("next-layer", `Go round again, in layer ${layer + 1}`, again, { class: "plain" });
+  return [
+    button("next-layer", `Go round again, in layer ${layer + 1}`, again, { class: "plain" }),
+    html("p", { class: "aside" }, `“Next” skips to what comes after all ${layers} layers.`),
+  ];
 }
 
 export function walkView() {
@@ -50,7 +53,8 @@ export function walkView() {
     html(
       "div",
       { class: "heading" },
-      html("div", {}, html("p", { class: "kicker" }, trail.filter(Boolean).join(" · ")), html("h2", {}, title)),
+      html("p", { class: "kicker" }, trail.filter(Boolean).join(" · ")),
+      html("h2", {}, title),
       html("nav", { "aria-label": "Steps" }, mover("back", "← Back", -1), mover("next", "Next →", 1)),
     ),
     attends && choices("stage", Object.keys(block.steps), state.step - first, (index) => goTo(first + index), "stages"),
