@@ -55,6 +55,14 @@ def test_native_code_is_dropped_and_highlighted_text_kept(read):
     assert list(read(memory({"en": text, "fr": "x"})).pairs()) == [("A b & g", "x")]
 
 
+@pytest.mark.parametrize(
+    "code", ['<ph type="lb"/>', "<ph>&lt;br/></ph>", "<ut>\\tab </ut>", '<ph>&lt;mq:ch val="&#10;" /></ph>']
+)
+def test_a_code_for_a_break_parts_words_and_no_other_does(read, code):
+    text = f"{code}a{code}b {code}c{code} E<ph>&amp;</ph>x<bpt>&lt;b></bpt>it{code}"
+    assert list(read(memory({"en": text, "fr": "x"})).pairs()) == [("a b c Exit", "x")]
+
+
 def test_many_languages_need_options_or_srclang(read):
     with pytest.raises(LanguageError, match=r"holds de, en-us, fr-ca. Choose with --from and --to"):
         read(memory(DOG))

@@ -1,6 +1,7 @@
 """Streams a TMX file's translation units. Nothing outside the file is read."""
 
 import codecs
+import re
 from collections.abc import Iterator
 from typing import NoReturn
 from xml.parsers import expat
@@ -14,6 +15,7 @@ LONGEST_ENTITY = 100  # characters
 LONGEST_MARKUP = 10_000_000  # bytes in a tag or comment
 
 _NATIVE_CODE = {"bpt", "ept", "it", "ph", "ut"}
+_BREAK = re.compile(r'<(w:)?(br|tab)\b|\\(n|t|line|tab)\b|[\n\t]|<mq:ch val="(\s|&#(9|10);)')  # in native code
 
 
 class Units:
@@ -27,6 +29,7 @@ class Units:
         self._language = ""
         self._segment: str | None = None
         self._in_code = 0
+        self._after_break = False
 
         self._parser = parser = expat.ParserCreate()
         parser.buffer_text = True
@@ -56,7 +59,7 @@ class Units:
             reason = expat.ErrorString(error.code) if isinstance(error, expat.ExpatError) else error
             raise InputError(
                 f"{self.file} isn't well-formed XML at line {self._parser.CurrentLineNumber:,}: {reason}. "
-                "Export it again, or name its --encoding."
+                "Correct that line, export it again, or name its --encoding."
             ) from error
 
     def _root(self, name: str, attributes: dict[str, str]) -> None:
@@ -68,6 +71,7 @@ class Units:
         name = name.rpartition(":")[2]
         if self._segment is not None:
             self._in_code += name in _NATIVE_CODE
+            self._after_break |= attributes.get("type") == "lb"
         elif name == "seg":
             self._segment = ""
         elif name == "tuv":
@@ -89,8 +93,13 @@ class Units:
             self._unit = {}
 
     def _text(self, text: str) -> None:
-        if self._segment is not None and not self._in_code:
+        if self._in_code:
+            self._after_break |= bool(_BREAK.search(text))
+        elif self._segment is not None:
+            if self._after_break and self._segment[-1:].strip() and text[:1].strip():  # or two words would be one
+                self._segment += " "
             self._segment += text
+            self._after_break = False
             if len(self._segment) > LONGEST_LINE:
                 self._refuse(f"a segment of over {LONGEST_LINE:,} characters", "Split it into sentences.")
 
