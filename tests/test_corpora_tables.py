@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from regard import InputError, LanguageError
 from regard.corpora import open_corpus
+from regard.corpora.terms import read_terms
 
 PAIRS = [
     ("Hello, you.", "Hallo, du."),
@@ -42,6 +43,8 @@ LAYOUTS = {
     "roles": [("Source text", "targetText"), *PAIRS],
     "a name and a role": [("English", "Translation"), *PAIRS],
     "target first": [("tgt", "src"), *(pair[::-1] for pair in PAIRS)],
+    "roles in French": [("Texte cible", "Texte source"), *(pair[::-1] for pair in PAIRS)],
+    "roles in Chinese": [("译文", "原文"), *(pair[::-1] for pair in PAIRS)],
     "target first, with codes": [("target_de", "source_en"), *(pair[::-1] for pair in PAIRS)],
     "two header rows": [("source", "target"), ("en", "de"), *PAIRS],
     "groups over the header": [("Details", "", "Values"), ("id", "en", "de"), *NUMBERED],
@@ -102,6 +105,29 @@ def test_a_lone_cr_ends_no_row_of_a_csv(table):
 
 def test_a_row_that_lacks_a_side_has_an_empty_one(table):
     assert list(table("a,b\nc\n,d\n").pairs()) == [("a", "b"), ("c", ""), ("", "d")]
+
+
+@pytest.mark.parametrize("header", [("Frage", "Antwort"), ("0", "1"), ("text", "label"), ("Column 1", "Column 2")])
+def test_a_word_or_two_over_sentences_is_a_header(table, caplog, header):
+    sentences, phrases = PAIRS[:2] * 3, PAIRS[2:] * 3
+    with caplog.at_level("INFO", "regard"):
+        corpus = table(saved([header, *sentences]))
+    assert (list(corpus.pairs()), corpus.to in (None, "de")) == (sentences, True)
+    assert caplog.messages == [f"Line 1 is taken for a header: {header[0]} | {header[1]}"]
+    assert list(table(saved([header, *phrases])).pairs()) == [header, *phrases]
+
+
+@pytest.mark.parametrize("first", [("Go.", "Geh!"), ("Resumption of the session", "Wiederaufnahme")])
+def test_a_short_sentence_or_a_headline_is_no_header(table, first):
+    assert list(table(saved([first, *PAIRS[:2] * 3])).pairs()) == [first, *PAIRS[:2] * 3]
+
+
+@pytest.mark.parametrize("text", ["Term,German\ndog,Hund", "German,Translation\nHund,dog", "Original,en\nHund,dog"])
+def test_one_language_in_a_header_settles_the_order_and_must_be_in_the_pair(tmp_path, text):
+    (tmp_path / "terms.csv").write_text(text)
+    assert read_terms(tmp_path / "terms.csv", ("en", "de")) == {"dog": "Hund"}
+    with pytest.raises(LanguageError, match="but the pair is es to fr"):
+        read_terms(tmp_path / "terms.csv", ("es", "fr"))
 
 
 def test_options_pick_among_language_columns(table):

@@ -1,26 +1,32 @@
 """Finds a table's header, and the two columns that hold its sentences."""
 
+import logging
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from regard.checkpoints import languages
 from regard.corpora.choosing import choose
 from regard.corpora.identifying import identify
 from regard.corpora.naming import Languages, code_of, language_in
 from regard.corpora.rows import Row
-from regard.errors import InputError
+from regard.errors import InputError, LanguageError
 
 TITLE_ROWS = 10  # at most, above a header
 
 _ROLES = {
     **dict.fromkeys(("source", "src", "original", "input", "quelle", "quelltext", "ausgangstext", "origen"), 0),
+    **dict.fromkeys(("originale", "bron", "оригинал", "原文", "원문"), 0),
     **dict.fromkeys(("target", "tgt", "trg", "translation", "translated", "output", "reference"), 1),
     **dict.fromkeys(("ziel", "zieltext", "übersetzung", "cible", "traduction", "destino", "traducción"), 1),
+    **dict.fromkeys(("traduzione", "tradução", "doel", "vertaling", "перевод", "译文", "訳文", "번역"), 1),
 }
 _SOURCE = re.compile("source|original", re.IGNORECASE)
 _FILLERS = {"text", "texts", "sentence", "sentences", "segment", "phrase", "phrases", "word", "words", "term"}
+_FILLERS |= {"texte", "texto", "testo", "begriff", "terme", "término", "termine"}
 _WORDS = {"Am", "An", "As", "Be", "Da", "He", "Hi", "Ja", "My", "Ne", "No", "Or", "Si", "So", "To"}  # and codes
 _NUMBERING = {"id", "no", "nr", "sl", "sr"}  # also codes
+_SENTENCE = re.compile(r"[.!?…。！？؟।]\W{0,3}$")
 _NUMBER = re.compile(r"-?\d[\d.,]*")
 _DATUM = re.compile(r"[\W\d_]*|(?=\S*(?:[\d_/@]|\w\.\w))[!-~]+|true|false", re.IGNORECASE)
 
@@ -56,7 +62,11 @@ def find_header(rows: Sequence[Row], wanted: Languages) -> tuple[int, list[Label
             return place + 1, labels
 
     start = next((place for place, cells in enumerate(table) if len(cells) > 1), len(table))
-    return start + _heads_numbers(table[start:]), []
+    if _heads_numbers(table[start:]) or _heads_sentences(table[start:]):
+        line, cells = rows[start]
+        logging.getLogger("regard").info(f"Line {line:,} is taken for a header: {' | '.join(cells)}")
+        start += 1
+    return start, []
 
 
 def by_labels(name: str, labels: Sequence[Label], wanted: Languages) -> tuple[Label, Label]:
@@ -66,7 +76,7 @@ def by_labels(name: str, labels: Sequence[Label], wanted: Languages) -> tuple[La
         if len(labels) > 2:
             raise _ambiguous(name, [label.column for label in labels])
         first, second = labels
-        return (second, first) if first.role == 1 or second.role == 0 else (first, second)
+        return (second, first) if _is_reversed(name, first, second, wanted) else (first, second)
 
     offered = [str(label.language) for label in named]
     usual = next((label.language for label in named if label.role == 0), None)
@@ -95,6 +105,20 @@ def by_content(name: str, rows: Sequence[list[str]], wanted: Languages) -> tuple
     raise _ambiguous(name, columns)
 
 
+def _is_reversed(name: str, first: Label, second: Label, wanted: Languages) -> bool:
+    """Of two columns with at most one language between them, which then outranks their roles."""
+    if (language := first.language or second.language) and all(wanted):
+        is_source, is_target = (bool(languages.match(str(tag), [language])) for tag in wanted)
+        if not (is_source or is_target):
+            raise LanguageError(
+                f"The header of {name} says {language}, but the pair is {wanted[0]} to {wanted[1]}. "
+                "Check the file and the languages."
+            )
+        if is_source != is_target:
+            return is_target if first.language else is_source
+    return first.role == 1 or second.role == 0
+
+
 def _labels(rows: Sequence[list[str]], wanted: Languages) -> list[Label]:
     """What the first row says of the columns, if it names two or more."""
     labels = [
@@ -111,6 +135,17 @@ def _heads_numbers(rows: Sequence[list[str]]) -> bool:
     return len(rows) > 2 and any(
         not _DATUM.fullmatch(cell[:200]) and all(map(_NUMBER.fullmatch, _column(rows[1:], column)))
         for column, cell in enumerate(rows[0])
+    )
+
+
+def _heads_sentences(rows: Sequence[list[str]]) -> bool:
+    """The same, where it has a word or two in each cell, and nearly every row below has sentences."""
+    sentences = [any(_SENTENCE.search(cell[-10:]) for cell in cells) for cells in rows]
+    return (
+        len(rows) > 4
+        and not sentences[0]
+        and all(len(cell.split()) <= 2 for cell in rows[0])
+        and sum(sentences) >= 0.9 * (len(rows) - 1)
     )
 
 

@@ -11,7 +11,7 @@ from regard.errors import LanguageError
 Languages = tuple[str | None, str | None]  # of the source and the target, with any script or region
 
 _TAG = re.compile(r"([a-z]{2,3})([-_][a-z]{4})?([-_](?:[a-z]{2}|\d{3}))?", re.IGNORECASE)
-_NOT_LANGUAGES = {"src", "tgt", "trg", "in", "to", "ori", "run", "part", "test", "data"}
+_NOT_LANGUAGES = {"src", "tgt", "trg", "in", "to", "ori", "run", "part", "test", "data", "label"}
 
 
 def language_in(word: str, wanted: Languages = (None, None)) -> str | None:
