@@ -69,6 +69,25 @@ def test_a_document_is_known_by_its_extension_or_its_format(tmp_path):
     assert run(*GERMAN, "-i", page, "-o", terms, "--glossary", terms).returncode == 2
 
 
+def test_a_piped_document_is_known_by_the_outputs_extension(tmp_path):
+    page = "<p>{0}</p><script>say('{1}')</script>"
+    run(*GERMAN, "-o", "out.html", stdin=page.format(HOUSE, HOUSE).encode())
+    assert (tmp_path / "out.html").read_text() == page.format(HAUS, HOUSE)
+
+
+def test_a_file_whose_structure_is_at_risk_gets_a_warning_unless_it_is_called_text(tmp_path):
+    (tmp_path / "table.csv").write_text(HOUSE)
+    assert b"no format for .csv files" in run(*GERMAN, "-i", "table.csv").stderr
+    assert run(*GERMAN, "-i", "table.csv", "--format", "text").stderr == b""
+
+
+@posix
+def test_a_link_that_loops_and_a_closed_stderr_stop_nothing(tmp_path):
+    (tmp_path / "loop").symlink_to("loop")
+    subprocess.run([*REGARD, *GERMAN, HOUSE, "-o", "loop"], preexec_fn=partial(os.close, 2), check=True)
+    assert (tmp_path / "loop").read_text() == f"{HAUS}\n"
+
+
 def test_generate_writes_a_line_for_each_line():
     prompts = f"\ntranslate English to German: {HOUSE}\r\n \r\rtranslate English to French: {HOUSE}\n\n".encode()
     assert run("generate", *GERMAN[1:3], stdin=prompts).stdout.decode() == f"\n{HAUS}\n\n\nLa maison est petite.\n\n"
@@ -89,7 +108,13 @@ def test_generate_writes_a_line_for_each_line():
         ([*GERMAN, "-i", "missing.txt"], 1, "missing.txt"),
         ([*GERMAN, "-i", "truncated"], 1, "Can't read truncated"),
         ([*GERMAN, "-i", "latin.txt"], 1, "line 5,001. Name its --encoding"),
-        ([*GERMAN, "-i", "wide.txt"], 1, "isn't utf-8 text at line 1"),
+        ([*GERMAN, "-i", "wide.txt"], 1, "line 1, which holds a NUL"),
+        ([*GERMAN, "-i", "report.DOCX"], 1, "doesn't read .docx files"),
+        ([*GERMAN, "-i", "news.gz"], 1, "Unpack it"),
+        ([*GERMAN, "latin.txt"], 2, "Give -i"),
+        (["embed", "--json", "latin.txt"], 2, "Give -i"),
+        ([*GERMAN, HOUSE, "--glossary", "wide.txt"], 1, "Save it as CSV UTF-8"),
+        ([*GERMAN, HOUSE, "--glossary", "terms.xlsx"], 1, "doesn't read .xlsx files"),
         (["translate", "--from", "en", "--to", "xx", HOUSE], 2, "isn't a language"),
         ([*GERMAN, "-i", "latin.txt", "--encoding", "klingon"], 2, "no encoding"),
         ([*GERMAN, "-i", "out.txt"], 2, "same file"),

@@ -90,8 +90,10 @@ def test_another_encoding_is_refused_with_its_line_until_named(write):
         ("t.en", "A sentence, alone.\n", "may also be two aligned files"),
         ("t.zip", "PK", "Unpack it"),
         ("t.xlsx", "PK", "Save it as TSV"),
+        ("t.xlf", "<xliff>\t<file/>\t</xliff>", "doesn't read .xlf"),
+        ("t.tsv", "a;b\n", "name it .csv"),
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_unreadable_files_are_explained(write, name, content, message):
     with pytest.raises(InputError, match=message):
@@ -126,8 +128,9 @@ def test_wrong_calls(write):
     for files in ([], [table] * 3, [1], [table, table]):
         with pytest.raises(UsageError):
             open_corpus(files)
-    with pytest.raises(UsageError, match="no encoding"):
-        open_corpus([table], encoding="base64")
+    for encoding in ("base64", None):
+        with pytest.raises(UsageError, match="no encoding"):
+            open_corpus([table], encoding=encoding)
     with pytest.raises(LanguageError):
         open_corpus([table], to="Elvishish")
 

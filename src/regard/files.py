@@ -16,11 +16,26 @@ from regard.errors import InputError, UsageError
 
 DRAFTS = ".regard-*.tmp"  # one that a killed process leaves goes when the same file is next written
 
+_PACKED = {".7z", ".bz2", ".gz", ".rar", ".tar", ".tgz", ".xz", ".zip", ".zst"}
+_BINARY = {".docx", ".epub", ".ods", ".odt", ".parquet", ".pdf", ".pptx", ".xls", ".xlsx"}
+
+
+class EncodingError(InputError):
+    """The bytes aren't text in the encoding."""
+
+
+def check_kind(path: Path, suffix: str, readable: str) -> None:
+    """Refuses by its name a file that no --encoding would turn into text."""
+    if suffix in _PACKED:
+        raise InputError(f"{path} is packed. Unpack it first.")
+    if suffix in _BINARY:
+        raise InputError(f"regard doesn't read {suffix} files such as {path}. Save it as {readable}.")
+
 
 def check_encoding(encoding: str) -> None:
     try:
         "".encode(encoding)
-    except (LookupError, ValueError):
+    except (LookupError, TypeError, ValueError):
         raise UsageError(f"There is no encoding {encoding!r}. Common ones are utf-8, utf-16 and cp1252.") from None
 
 
@@ -30,15 +45,18 @@ def decoded(blocks: Iterable[bytes], name: str, encoding: str) -> Iterator[str]:
     for block in chain(blocks, [b""]):
         try:
             text = decoder.decode(block, final=not block)
-            if "\0" in text:  # valid, but the mark of UTF-16, or of a file that isn't text
-                line += text.count("\n", 0, text.index("\0"))
-                raise UnicodeError
         except UnicodeError as error:
             if isinstance(error, UnicodeDecodeError):
                 line += error.object[: error.start].decode(encoding, "ignore").count("\n")
-            raise InputError(
+            raise EncodingError(
                 f"{name} isn't {encoding} text at line {line:,}. Name its --encoding, such as cp1252 or utf-16."
             ) from error
+        if "\0" in text:  # valid, but the mark of UTF-16, or of a file that isn't text
+            line += text.count("\n", 0, text.index("\0"))
+            raise EncodingError(
+                f"{name} isn't {encoding} text at line {line:,}, which holds a NUL character. "
+                "Remove that, or name the file's --encoding, such as utf-16-le."
+            )
         line += text.count("\n")
         yield text
 

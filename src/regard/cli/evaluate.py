@@ -20,7 +20,7 @@ def evaluate(
     files: Annotated[
         list[Path], Argument(metavar="FILE [FILE]", help="Sources and references, or one TSV, CSV or TMX file.")
     ],
-    model: Annotated[str, Option("--model", "-m", metavar="MODEL", help=options.MODEL_HELP)],
+    model: options.Model,
     language: Annotated[
         str | None, Option("--from", metavar="LANGUAGE", help="The sources' language. By default, the files tell.")
     ] = None,

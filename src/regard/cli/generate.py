@@ -12,7 +12,7 @@ from typer import Option
 
 import regard
 from regard.cli import options
-from regard.cli.reading import lines_of, open_source, paired
+from regard.cli.reading import is_standard, lines_of, open_source, paired
 from regard.cli.writing import json_line, progress, show_notices, writer
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 def generate(
-    model: Annotated[str, Option("--model", "-m", metavar="MODEL", help=options.MODEL_HELP)],
+    model: options.Model,
     texts: options.Texts = None,
     input: options.Input = None,
     output: options.Output = None,
@@ -65,7 +65,7 @@ def generate(
             "top_p": top_p,
             "seed": seed,
         }
-        if output is None and sys.stdout.isatty() and not json:
+        if is_standard(output) and sys.stdout.isatty() and not json:
             for _, pieces in paired(lines, lambda prompts: loaded.stream_text(prompts, **asked), blank=lambda _: ()):
                 _show(pieces, write)
             return

@@ -7,6 +7,9 @@ from typer import Argument, Option
 
 from regard.cli.writing import output_path
 
+MODEL_HELP = "A Hugging Face name, or a folder."
+
+Model = Annotated[str, Option("--model", "-m", metavar="MODEL", help=MODEL_HELP)]
 Texts = Annotated[
     list[str] | None, Argument(metavar="[TEXT]...", help="One line each. Without any, -i or stdin is read.")
 ]
@@ -27,5 +30,3 @@ Device = Annotated[
 Threads = Annotated[int | None, Option(metavar="N", help="By default, one for each usable core.")]
 Json = Annotated[bool, Option("--json", help="Write one JSON object for each line.")]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Show no progress and no notices.")]
-
-MODEL_HELP = "A Hugging Face name, or a folder."

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from regard.errors import InputError, UsageError
-from regard.files import check_encoding, decoded
+from regard.files import check_encoding, check_kind, decoded
 
 Result = TypeVar("Result")
 
@@ -27,15 +27,25 @@ class Source:
     status: os.stat_result | None = None
 
 
+def is_standard(path: Path | None) -> bool:
+    """Whether stdin or stdout is meant."""
+    return path is None or str(path) == "-"
+
+
 def open_source(texts: list[str] | None, path: Path | None, encoding: str) -> Source:
     if texts and path:
         raise UsageError("Give text or -i, not both.")
+    # Path.is_file would fail on a long text.
+    if texts and all(Path(text).suffix and os.path.isfile(text) for text in texts):  # noqa: PTH113
+        raise UsageError(f"{texts[0]} is a file. Give -i before it, or pipe its name in if that is the text.")
     if texts:
         return Source((f"{text}\n" for text in texts), sum(map(len, texts)) + len(texts))
     check_encoding(encoding)
+    if path:
+        check_kind(path, path.suffix.lower(), "plain text")
 
-    from_stdin = path is None or str(path) == "-"
-    name = "The input" if from_stdin else str(path)
+    from_stdin = is_standard(path)
+    name = "stdin" if from_stdin else str(path)
     try:
         # Unbuffered: a read returns what has come, and holds no lock when Python exits.
         file = io.FileIO(0, closefd=False) if from_stdin else io.FileIO(name)

@@ -1,5 +1,7 @@
 """`regard translate`."""
 
+import logging
+from contextlib import suppress
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -9,12 +11,14 @@ from typer import Option
 
 import regard
 from regard.cli import options
-from regard.cli.reading import lines_of, open_source, paired, whole
+from regard.cli.reading import is_standard, lines_of, open_source, paired, whole
 from regard.cli.writing import json_line, progress, show_notices, writer
 from regard.text.documents import Format, format_of
 
 if TYPE_CHECKING:
     from regard.arguments import How
+
+STRUCTURED = {".csv", ".json", ".jsonl", ".po", ".rtf", ".tex", ".tmx", ".xlf", ".xliff", ".xml", ".yaml", ".yml"}
 
 
 def translate(
@@ -29,7 +33,7 @@ def translate(
     to: Annotated[str | None, Option(metavar="LANGUAGE", help="The language to translate into.")] = None,
     input: options.Input = None,
     output: options.Output = None,
-    format: Annotated[Format | None, Option(help="By default, that of -i's extension, or else text.")] = None,
+    format: Annotated[Format | None, Option(help="By default, by the extension of -i, or of -o for stdin.")] = None,
     glossary: Annotated[
         Path | None, Option(metavar="FILE", help="A CSV or TSV file of terms and their translations.")
     ] = None,
@@ -51,12 +55,12 @@ def translate(
     """
     if alternatives and not json:
         raise regard.UsageError("Alternatives are written only with --json. Add it.")
-    if glossary and output and glossary.resolve() == output.resolve():
-        raise regard.UsageError(
-            "The output is the same file as the glossary, which would be lost. Name another with -o."
-        )
+    with suppress(OSError):  # one of them isn't there
+        if glossary and output and glossary.samefile(output):
+            raise regard.UsageError("-o is the same file as the glossary, which would be lost. Name another.")
     show_notices(quiet)
-    format, source = format or format_of(input), open_source(texts, input, encoding)
+    source = open_source(texts, input, encoding)
+    format = format or _usual_format(output if is_standard(input) and not texts and not json else input)
     how: How = {"beam": beam, "glossary": glossary, "format": format}
     with writer(output, source) as write:
         loaded = regard.load(model, source=language, to=to, precision=precision, device=device, threads=threads)
@@ -72,3 +76,12 @@ def translate(
                 for original, translation in paired(units, partial(loaded.translate_stream, **how), blank=str):
                     write(translation)
                     advance(len(original))
+
+
+def _usual_format(path: Path | None) -> Format:
+    if path and path.suffix.lower() in STRUCTURED:
+        logging.getLogger("regard").warning(
+            f"regard has no format for {path.suffix} files, so it translates each line as text, keys and separators "
+            "included. Check the result, or translate the texts alone."
+        )
+    return format_of(path)

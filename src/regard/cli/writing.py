@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO
 
-from regard.cli.reading import Source
+from regard.cli.reading import Source, is_standard
 from regard.errors import InputError, UsageError
 from regard.files import replacing, writing
 
@@ -47,9 +47,9 @@ def writer(path: Path | None, source: Source) -> Iterator[Callable[[str], None]]
         try:
             yield
         except OSError as error:
-            if error.errno == errno.EPIPE or (error.errno == errno.EINVAL and path is None):  # as Windows says it
+            if error.errno == errno.EPIPE or (error.errno == errno.EINVAL and is_standard(path)):  # as Windows says it
                 raise BrokenPipeError(errno.EPIPE, error.strerror) from None  # the reader is done; typer ends quietly
-            if path is None or str(path) == "-":  # or Python would try the write again as it exits
+            if is_standard(path):  # or Python would try the write again as it exits
                 os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
             raise InputError(
                 f"Can't write {path or 'the output'}: {error.strerror}. Choose another place with -o."
@@ -69,14 +69,14 @@ def writer(path: Path | None, source: Source) -> Iterator[Callable[[str], None]]
 
 
 def open_output(path: Path | None, source: Source, stack: ExitStack) -> IO[bytes]:
-    if path is None or str(path) == "-" or (path.exists() and os.path.samestat(path.stat(), os.fstat(1))):
+    if not path or is_standard(path) or (path.exists() and os.path.samestat(path.stat(), os.fstat(1))):
         _check_apart(os.fstat(1), source)
         return sys.stdout.buffer
     if path.exists():
         _check_apart(path.stat(), source)
         if not path.is_file():  # a device or a pipe must stay what it is
             return stack.enter_context(writing(path))
-    return stack.enter_context(replacing(path.resolve()))
+    return stack.enter_context(replacing(Path(os.path.realpath(path))))
 
 
 def _check_apart(output: os.stat_result, source: Source) -> None:
@@ -87,7 +87,7 @@ def _check_apart(output: os.stat_result, source: Source) -> None:
 @contextmanager
 def progress(label: str, source: Source, output: Path | None, quiet: bool) -> Iterator[Callable[[int], None]]:
     """Gives a function that counts characters as done. No bar is drawn where results would run through it."""
-    if quiet or not sys.stderr.isatty() or (output is None and sys.stdout.isatty()):
+    if quiet or not os.isatty(2) or (is_standard(output) and os.isatty(1)):
         yield lambda characters: None
         return
     from rich.console import Console

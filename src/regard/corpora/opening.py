@@ -24,8 +24,7 @@ SAMPLE = 2000  # pairs whose text shows the languages
 LONGEST_TEXT = 1000  # characters: about as many tokens as a model is trained on at once
 
 _TABLES = {".csv", ".tmx", ".tsv"}
-_PACKED = {".7z", ".bz2", ".rar", ".tar", ".tgz", ".xz", ".zip", ".zst"}
-_FOREIGN = {".docx", ".json", ".jsonl", ".ods", ".parquet", ".pdf", ".xls", ".xlsx"}
+_FOREIGN = {".json", ".jsonl", ".mqxliff", ".sdlxliff", ".xlf", ".xliff"}
 
 
 def open_corpus(files: Files, source: str | None = None, to: str | None = None, encoding: str = "utf-8") -> Corpus:
@@ -83,11 +82,7 @@ def _open(given: Files, encoding: str, most: int, wrong_number: str) -> list[Fil
     paths = list(given) if isinstance(given, Sequence) and not isinstance(given, str) else [given]
     if not 1 <= len(paths) <= most or not all(isinstance(path, str | os.PathLike) for path in paths):
         raise UsageError(wrong_number)
-    files = [File(Path(path), encoding) for path in paths]
-    for file in files:
-        if file.suffix in _PACKED:
-            raise InputError(f"{file} is packed, and regard reads only gzip. Unpack it first.")
-    return files
+    return [File(Path(path), encoding) for path in paths]
 
 
 def _guess(corpus: Corpus, files: Sequence[File], wanted: Languages) -> Languages:

@@ -9,7 +9,7 @@ from itertools import chain
 from pathlib import Path
 
 from regard.errors import InputError
-from regard.files import check_encoding, decoded
+from regard.files import check_encoding, check_kind, decoded
 
 BLOCK_BYTES = 1 << 18
 LONGEST_LINE = 1_000_000  # characters
@@ -23,6 +23,7 @@ class File:
         self.path, self.encoding = path, encoding
         self.name = path.stem if path.suffix.lower() == ".gz" else path.name
         self.suffix = Path(self.name).suffix.lower()
+        check_kind(path, self.suffix, "TSV, CSV or plain text")
         self._version = self._look()
 
     def __str__(self) -> str:

@@ -69,8 +69,9 @@ def _separator(file: File, sample: list[str]) -> str:
     best, *others = sorted(fits, key=fits.__getitem__, reverse=True)
     if not fits[best][0]:
         raise NoColumnsError(
-            f"{file} has no {'commas, semicolons or tabs' if others else 'tabs'} between texts and translations. "
-            "A table's name must end in .tsv or .csv."
+            f"{file} has no commas, semicolons or tabs between texts and translations. Put a pair in each row."
+            if others
+            else f"{file} has no tabs between texts and translations. If commas or semicolons part them, name it .csv."
         )
     if others and fits[best] == fits[others[0]]:
         raise InputError(

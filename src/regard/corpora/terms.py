@@ -7,6 +7,7 @@ from regard.corpora.naming import Languages
 from regard.corpora.reading import File
 from regard.corpora.tables import open_table
 from regard.errors import InputError
+from regard.files import EncodingError
 
 
 def read_terms(path: str | os.PathLike[str], languages: Languages) -> dict[str, str]:
@@ -14,10 +15,8 @@ def read_terms(path: str | os.PathLike[str], languages: Languages) -> dict[str, 
     terms: dict[str, str] = {}
     try:
         pairs = list(open_table(File(Path(path), "utf-8"), languages).pairs())
-    except InputError as error:
-        if isinstance(error.__cause__, UnicodeError):  # its remedy, --encoding, is for the text to translate
-            raise InputError(f"The glossary {path} isn't UTF-8 text. Save it as CSV UTF-8.") from error
-        raise
+    except EncodingError as error:  # its remedy, --encoding, is for the text to translate
+        raise InputError(f"The glossary {path} isn't UTF-8 text. Save it as CSV UTF-8.") from error
     for pair in pairs:
         term, written = (" ".join(cell.split()) for cell in pair)
         if term and written and terms.setdefault(term, written) != written:
