@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 
-from regard.corpora.columns import by_content, by_labels, find_header
+from regard.corpora.columns import by_content, by_labels
 from regard.corpora.corpus import Corpus, Pair
+from regard.corpora.headers import find_header
 from regard.corpora.naming import Languages
 from regard.corpora.reading import File
 from regard.corpora.rows import SAMPLE, Row, Rows
