@@ -1,28 +1,16 @@
-"""Finds a table's header, and the two columns that hold its sentences."""
+"""Picks the two columns of a table that hold its sentences."""
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
+from regard.checkpoints import languages
 from regard.corpora.choosing import choose
 from regard.corpora.identifying import identify
-from regard.corpora.naming import Languages, code_of, language_in
-from regard.corpora.rows import Row
-from regard.errors import InputError
+from regard.corpora.naming import Languages, code_of
+from regard.errors import InputError, LanguageError
 
-TITLE_ROWS = 10  # at most, above a header
-
-_ROLES = {
-    **dict.fromkeys(("source", "src", "original", "input", "quelle", "quelltext", "ausgangstext", "origen"), 0),
-    **dict.fromkeys(("target", "tgt", "trg", "translation", "translated", "output", "reference"), 1),
-    **dict.fromkeys(("ziel", "zieltext", "übersetzung", "cible", "traduction", "destino", "traducción"), 1),
-}
-_SOURCE = re.compile("source|original", re.IGNORECASE)
-_FILLERS = {"text", "texts", "sentence", "sentences", "segment", "phrase", "phrases", "word", "words", "term"}
-_WORDS = {"Am", "An", "As", "Be", "Da", "He", "Hi", "Ja", "My", "Ne", "No", "Or", "Si", "So", "To"}  # and codes
-_NUMBERING = {"id", "no", "nr", "sl", "sr"}  # also codes
-_NUMBER = re.compile(r"-?\d[\d.,]*")
-_DATUM = re.compile(r"[\W\d_]*|(?=\S*(?:[\d_/@]|\w\.\w))[!-~]+|true|false", re.IGNORECASE)
+DATUM = re.compile(r"[\W\d_]*|(?=\S*(?:[\d_/@]|\w\.\w))[!-~]+|true|false", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -32,33 +20,6 @@ class Label:
     role: int | None  # 0 for the source, 1 for the target
 
 
-def find_header(rows: Sequence[Row], wanted: Languages) -> tuple[int, list[Label]]:
-    """How many rows come before the first pair, and the columns that a header among them names."""
-    table = [cells for _, cells in rows]
-    for place, (line, cells) in enumerate(rows[: TITLE_ROWS + 1]):
-        if not (labels := _labels(table[place:], wanted)):
-            continue
-        names = [cells[label.column] for label in labels]
-        beside = (row for row in table[max(place - 1, 0) : place + 2] if len(row) == len(cells) and row != cells)
-        if any([row[label.column] for label in labels] == names for row in beside):
-            continue  # each row names its languages: "car, Auto, en, de"
-        # Further down, a row such as "it, es" or "reference, Quelle" is more likely a pair than a header.
-        named = any(label.language for label in labels) or any(map(_SOURCE.search, names))
-        under_pairs = any(
-            len(above) == len(cells) and _is_text([above[label.column] for label in labels]) for above in table[:place]
-        )
-        if not under_pairs or line > rows[place - 1][0] + 1 or (named and min(map(len, names)) > 3):
-            # "source, target" may stand over "en, de".
-            roles = {label.column: label.role for label in labels if not label.language}
-            below = _labels(table[place + 1 :], wanted) if len(roles) == len(labels) else []
-            if below and all(label.language for label in below):
-                return place + 2, [replace(label, role=roles.get(label.column)) for label in below]
-            return place + 1, labels
-
-    start = next((place for place, cells in enumerate(table) if len(cells) > 1), len(table))
-    return start + _heads_numbers(table[start:]), []
-
-
 def by_labels(name: str, labels: Sequence[Label], wanted: Languages) -> tuple[Label, Label]:
     """The source's column and the target's."""
     named = [label for label in labels if label.language]
@@ -66,7 +27,7 @@ def by_labels(name: str, labels: Sequence[Label], wanted: Languages) -> tuple[La
         if len(labels) > 2:
             raise _ambiguous(name, [label.column for label in labels])
         first, second = labels
-        return (second, first) if first.role == 1 or second.role == 0 else (first, second)
+        return (second, first) if _is_reversed(name, first, second, wanted) else (first, second)
 
     offered = [str(label.language) for label in named]
     usual = next((label.language for label in named if label.role == 0), None)
@@ -78,11 +39,11 @@ def by_labels(name: str, labels: Sequence[Label], wanted: Languages) -> tuple[La
 
 def by_content(name: str, rows: Sequence[list[str]], wanted: Languages) -> tuple[Label, Label]:
     """The same, for a table without a header."""
-    cells = {column: _column(rows, column) for column in range(max(map(len, rows)))}
+    cells = {column: column_of(rows, column) for column in range(max(map(len, rows)))}
     columns = list(cells)
-    if len(columns) > 2 and sum(map(_is_text, cells.values())) == 1:
+    if len(columns) > 2 and sum(map(is_text, cells.values())) == 1:
         raise InputError(f"Only one column of {name} seems to hold text. If two do, head them source and target.")
-    for test in (any, _is_text, _is_varied):
+    for test in (any, is_text, _is_varied):
         if len(passed := [column for column in columns if test(cells[column])]) >= 2:
             columns = passed
     if len(columns) == 2:
@@ -95,47 +56,27 @@ def by_content(name: str, rows: Sequence[list[str]], wanted: Languages) -> tuple
     raise _ambiguous(name, columns)
 
 
-def _labels(rows: Sequence[list[str]], wanted: Languages) -> list[Label]:
-    """What the first row says of the columns, if it names two or more."""
-    labels = [
-        label
-        for column, cell in enumerate(rows[0] if rows else [])
-        if (label := _label(column, cell, wanted))
-        and (cell.strip().lower() not in _NUMBERING or _is_text(_column(rows[1:], column)))
-    ]
-    return labels if len({label.language or label.role for label in labels}) > 1 else []
-
-
-def _heads_numbers(rows: Sequence[list[str]]) -> bool:
-    """Whether the first row is a header in words that aren't known here: it has a word over a column of numbers."""
-    return len(rows) > 2 and any(
-        not _DATUM.fullmatch(cell[:200]) and all(map(_NUMBER.fullmatch, _column(rows[1:], column)))
-        for column, cell in enumerate(rows[0])
-    )
-
-
-def _label(column: int, cell: str, wanted: Languages) -> Label | None:
-    if len(cell) > 50 or cell.strip() in _WORDS or cell.rstrip().endswith((".", "!", "?")):
-        return None
-    words = re.findall(r"[^\s_.:/#()\[\]-]+", re.sub("(?<=[a-z])(?=[A-Z][a-z])", " ", cell))
-    role = next((_ROLES[word.lower()] for word in words if word.lower() in _ROLES), None)
-    rest = [word for word in words if word.lower() not in _ROLES and word.lower() not in _FILLERS]
-    if not rest:
-        return Label(column, None, role or 0) if words else None
-    language = language_in("-".join(rest), wanted)
-    if language is None and (qualified := re.fullmatch(r"\s*(\w+) ?\([\w ,-]+\)\s*", cell)):  # French (Canada)
-        language = language_in(qualified[1], wanted)
-    numbering = len(words) > 1 and words[-1].lower() in ("id", "no", "nr")  # sentence no, en_id
-    return Label(column, language, role) if language and not numbering else None
-
-
-def _column(rows: Sequence[list[str]], column: int) -> list[str]:
+def column_of(rows: Sequence[list[str]], column: int) -> list[str]:
     return [row[column].strip() if column < len(row) else "" for row in rows]
 
 
-def _is_text(cells: Sequence[str]) -> bool:
+def is_text(cells: Sequence[str]) -> bool:
     """Not mostly blanks, numbers, dates, keys or addresses."""
-    return 2 * sum(not _DATUM.fullmatch(cell[:200]) for cell in cells) > len(cells)
+    return 2 * sum(not DATUM.fullmatch(cell[:200]) for cell in cells) > len(cells)
+
+
+def _is_reversed(name: str, first: Label, second: Label, wanted: Languages) -> bool:
+    """Of two columns with at most one language between them, which then outranks their roles."""
+    if (language := first.language or second.language) and all(wanted):
+        is_source, is_target = (bool(languages.match(str(tag), [language])) for tag in wanted)
+        if not (is_source or is_target):
+            raise LanguageError(
+                f"The header of {name} says {language}, but the pair is {wanted[0]} to {wanted[1]}. "
+                "Check the file and the languages."
+            )
+        if is_source != is_target:
+            return is_target if first.language else is_source
+    return first.role == 1 or second.role == 0
 
 
 def _is_varied(cells: Sequence[str]) -> bool:
