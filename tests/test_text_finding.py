@@ -15,6 +15,8 @@ from regard.text.sentences import find_sentences
         ("en", '"Why?" she asked Ms. Lee.| It\'s John\'s.| Say "O.K., go."'),
         ("en", "Take vitamin C\xa0.| It helps."),
         ("en", "It starts at 7 p.m. ET, e.g. On time.| We left at 5 p.m.| They walked approx. 5 km."),
+        ("en", "Max. load is 9 kg, incl. VAT.| I met Max.| It holds max. 4 cups.| Take 2 tsp.| Stir."),
+        ("de", "Es kostet inkl. Versand mind. Zehn Euro.| Gut."),
         ("en", "He lives in the U.S.| The U.S. Senate met Gov. J. K. Brown.| It cost $3.50."),
         ("en", "See https://example.org/a?b=C.| Then {x. Y} is here."),
         ("en", "|".join([" One more sentence."] * 2000)),

@@ -186,6 +186,20 @@ def test_an_output_that_is_far_too_short_is_made_again_in_halves(zoo):
     assert mimic(zoo("bart"), lambda words: [("so", 0)] * (1 + (len(words) > 5))).translate(text) == "so so"
 
 
+@pytest.mark.parametrize("beam", [1, 4])
+@pytest.mark.parametrize(
+    ("text", "ending"),
+    [
+        ("Take the bus (approx. 10 minutes) to the station, then walk.", "zu Fuß."),
+        ("The walk from the hotel to the beach takes approx. ten minutes.", "Minuten."),
+        ("The hall seats approx. 200 people and has approx. 30 parking spaces.", "30 Parkplätze."),
+        ("We sell apples, pears, plums, cherries and so on.", "Kirschen usw."),
+    ],
+)
+def test_a_model_that_stops_at_an_abbreviation_writes_on(german, text, ending, beam):
+    assert german(text, beam=beam).endswith(ending)
+
+
 @pytest.mark.parametrize("text", ["ha " * 10, "no, " * 12, "very " * 15 + "good", "a a a a a a a a"])
 @pytest.mark.parametrize("beam", [1, 4])
 def test_repetitive_text_does_not_run_on(german, text, beam):

@@ -34,6 +34,12 @@ def greedy(request: Request) -> Request:
     return replace(request, settings=replace(request.settings, beam=1))
 
 
+def onward(request: Request, hypothesis: Hypothesis) -> Request:
+    """The same words, but for the end token."""
+    settings = replace(request.settings, min_new_tokens=len(hypothesis.tokens))
+    return replace(request, settings=settings, forced=hypothesis.tokens[:-1])
+
+
 def copied(source: str, target: str) -> float:
     """The share of the source's ordinary words that are in the target too. Too few tell nothing."""
     words = set(filter(str.islower, source.split()))

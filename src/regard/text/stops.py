@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
 
 import sentencex
 
@@ -20,9 +20,14 @@ _GOES_ON = re.compile(r"\s*(?:[，、,]|と|이?라[고며는]|하[고며] |[고
 _WIDE = "[^\0-\u2e7f]"  # Chinese, Japanese and Korean need no space after a stop
 _WIDE_END = re.compile(rf"(?:[。！？][。！？!?]*+|(?<={_WIDE})[.!?](?=[”’]?{_WIDE}))[”’〉》」』】）]*+")
 
+_LAST_WORD = re.compile(r"(?:\w+ (?=\d))?\b\w{1,6}\.\Z")  # an ordinal is known by the word before it
+
 _NO_END = {  # what comes before a stop that ends nothing
-    "": r"Ms|Mmes?|Mlles?|approx|e\.g|i\.e|vs|[ap]\.m(?=\. (?:[A-Z]{1,3}T|UTC|Eastern|Central|Pacific|\w+day)\b)",
-    "de": r"(?i:am|im|vom|zu[mr]|beim|de[mnrs]|die|das|(?:[dkms]?ein|ihr|unser|jed|dies)e?[mnrs]?) \d{1,3}",
+    "": r"Ms|Mmes?|Mlles?|(?i:approx|incl|excl)|e\.g|i\.e|vs"
+    r"|[ap]\.m(?=\. (?:[A-Z]{1,3}T|UTC|Eastern|Central|Pacific|\w+day)\b)"
+    r"|(?i:max|min|misc|est|avg|resp|vol|tel|r[eé]f|temp|govt|qty|pkg|ch|eq|para|lbs|hrs|mins|yrs?|tb?sp)(?=\. [a-z\d])",
+    "de": r"(?i:inkl|exkl|zzgl|mind|bspw|gem)|max|Abb|Tel"
+    r"|(?i:am|im|vom|zu[mr]|beim|de[mnrs]|die|das|(?:[dkms]?ein|ihr|unser|jed|dies)e?[mnrs]?) \d{1,3}",
     "fr": r"(?<![-.])[A-Z]|MM",
     "ko": r"\d+",
 }
@@ -42,6 +47,17 @@ def sentence_ends(text: str, span: Span, language: str | None) -> list[int]:
     if not text.isascii():
         ends.update(found.end() for found in _WIDE_END.finditer(text, start, stop))
     return sorted(end for end in ends if not _GOES_ON.match(text, end, stop))
+
+
+def ends_in_abbreviation(text: str, language: str | None) -> bool:
+    last = text.endswith(".") and _LAST_WORD.search(text, max(len(text) - 16, 0))
+    return bool(last and _is_abbreviation(last[0], language))
+
+
+@lru_cache(1 << 12)
+def _is_abbreviation(word: str, language: str | None) -> bool:
+    probe = f"A b {word} Xy z"
+    return not sentence_ends(probe, (0, len(probe)), language)
 
 
 def _spaced_ends(text: str, start: int, stop: int, language: str) -> Iterator[int]:

@@ -18,6 +18,7 @@ from regard.text.prose import LINE_ENDS
 from regard.text.sentences import Stretch
 from regard.text.spelling import Spelling
 from regard.text.standins import StandIns
+from regard.text.stops import ends_in_abbreviation
 
 LONGEST_SENTENCE = 128  # tokens; models see few longer ones in training, and drop parts of them
 LONGEST_PART = 40  # of one that had to be split: in run-on text, they start to skip clauses much sooner
@@ -63,6 +64,7 @@ class Translator:
         request = self.request(source, watched=renderer.aligns or bool(standins.fixed))
         if not (drafts := (yield from self._drafts(standins, request))):
             return [Translated(stretch, [renderer.untranslated(standins, 0.0)])]
+        drafts = yield from self._finished(drafts, request)
 
         written = len(tokens := drafts[0].hypothesis.tokens)
         if written > length and tokens == source[-written:]:  # a copy, which tokenizing mustn't have changed
@@ -108,6 +110,17 @@ class Translator:
         )
         better = self._best(standins, request.source, others)
         return better if better and better[0].confidence > guard.NEARLY * drafts[0].confidence else drafts
+
+    def _finished(self, drafts: list[Draft], request: Request) -> Work[list[Draft]]:
+        """Models learn from corpora that were split after abbreviations, and so may stop at one: "Es dauert ca."."""
+        standins, length = drafts[0].standins, len(request.source) - self._framing
+        while len(drafts[0].hypothesis.tokens) < length and ends_in_abbreviation(drafts[0].text, self.task.to):
+            (found,) = yield [guard.onward(request, drafts[0].hypothesis)]
+            longer = self._best(standins, request.source, guard.sound(request, found))
+            if not longer or longer[0].confidence < guard.NEARLY * drafts[0].confidence:
+                break
+            drafts = longer
+        return drafts
 
     def _best(self, standins: StandIns, source: list[int], hypotheses: Iterable[Hypothesis]) -> list[Draft]:
         """Those that have every stand-in right or, if none has, the first that says anything."""
