@@ -95,6 +95,8 @@ TERMS = {
     "서울": "F",
     "user's guide": "G",
     "कम": "H",
+    "café": "I",
+    "cre\u0300me": "J",
 }
 
 
@@ -108,6 +110,9 @@ TERMS = {
         ("我在東京工作", "E"),
         ("서울에 산다. 동서울", "F"),
         ("कमी कम", "H"),
+        ("A cafe\u0301, a café crème and a cafe.", "IIJ"),
+        ("THE HARD DISK OF AN APPLE", "AC"),
+        ("It is HARD.", ""),
     ],
 )
 def test_terms_are_whole_words_in_their_own_case(text, expected):

@@ -56,6 +56,7 @@ def test_text_that_is_all_fixed_needs_no_model(zoo):
 def test_terms_take_the_place_of_the_models_own_words(german):
     terms = {"computer": "Rechner", "garden": "Grünfläche", "Apple": "Apple"}
     assert german("The computer is old.", glossary=terms) == "Der Rechner ist alt."
+    assert german("THE COMPUTER IS OLD.", glossary=terms) == "DER RECHNER IST ALT."
     assert german("Computer prices fell.", glossary=terms).count("Rechner") == 1
     assert german("I like Apple, and my computer.", glossary=terms).count("Rechner") == 1
     assert german("The garden is small.", glossary=terms).endswith(" Grünfläche ist klein.")

@@ -3,9 +3,12 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from functools import cached_property
+from unicodedata import normalize
 
 from regard.errors import UsageError
 from regard.text.keeping import Fixed, Sort, within_word
+from regard.text.spelling import LONGEST_ACRONYM, in_capitals
 
 _BEGINNING = re.compile(r"(?:(?=[\0-\u0dff])\w)+|\S")  # a word or, in scripts that may have no spaces, a character
 _AFTER_SENTENCE = re.compile(r"(?:^|[.!?…:。！？\t\n\r\"“„«])[^\w,;]*\Z")
@@ -18,7 +21,8 @@ class Glossary:
         for term, written in terms.items():
             if not term.strip() or "\0" in term or len(written.strip().splitlines()) != 1:
                 raise UsageError(f"A term and its translation are one line of text each, not {term!r} and {written!r}.")
-            self._terms[" ".join(term.translate(_ALIKE).split())] = written.strip()
+            for form in ("NFC", "NFD"):  # a text may have its accents either way
+                self._terms[normalize(form, " ".join(term.translate(_ALIKE).split()))] = written.strip()
         lengths: defaultdict[str, set[int]] = defaultdict(set)
         for term in self._terms:
             lengths[_BEGINNING.findall(term)[0].lower()].add(len(term))
@@ -27,19 +31,26 @@ class Glossary:
     def find(self, text: str, start: int, end: int) -> Iterator[Fixed]:
         """The longest term that begins at each place, so they may overlap."""
         line = text[start:end].translate(_ALIKE)
+        is_shouted = line.isupper() and sum(map(str.isalpha, line)) > LONGEST_ACRONYM
+        terms = self._in_capitals if is_shouted else self._terms
         for beginning in _BEGINNING.finditer(line):
             first = beginning.start()
             for length in self._lengths.get(beginning[0].lower(), ()):
-                if (written := self._written(line, first, first + length)) is not None:
+                if (written := _written(terms, line, first, first + length)) is not None:
                     yield Fixed(start + first, start + first + length, written, Sort.TERM)
                     break
 
-    def _written(self, line: str, start: int, end: int) -> str | None:
-        # A Korean word has a space before it, but its particles touch it.
-        in_korean_word = start and all("가" <= each <= "힣" for each in line[start - 1 : start + 1])
-        if end > len(line) or within_word(line, start) or within_word(line, end) or in_korean_word:
-            return None
-        term = line[start:end]
-        if term not in self._terms and _AFTER_SENTENCE.search(line, max(start - 12, 0), start):
-            term = term[0].swapcase() + term[1:]
-        return self._terms.get(term)
+    @cached_property
+    def _in_capitals(self) -> dict[str, str]:
+        return {in_capitals(term): in_capitals(written) for term, written in self._terms.items()} | self._terms
+
+
+def _written(terms: Mapping[str, str], line: str, start: int, end: int) -> str | None:
+    # A Korean word has a space before it, but its particles touch it.
+    in_korean_word = start and all("가" <= each <= "힣" for each in line[start - 1 : start + 1])
+    if end > len(line) or within_word(line, start) or within_word(line, end) or in_korean_word:
+        return None
+    term = line[start:end]
+    if term not in terms and _AFTER_SENTENCE.search(line, max(start - 12, 0), start):
+        term = term[0].swapcase() + term[1:]
+    return terms.get(term)

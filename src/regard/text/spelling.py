@@ -8,6 +8,8 @@ from regard.checkpoints import Task
 from regard.text.keeping import Fixed, Sort
 from regard.text.words import words_and_symbols
 
+LONGEST_ACRONYM = 4  # letters
+
 _PLAINER = {
     **dict.fromkeys("‘’‚‛‹›´ʼ′", "'"),
     **dict.fromkeys("“”„‟«»″", '"'),

@@ -10,12 +10,11 @@ import numpy as np
 from regard.text.alignment import Alignment, cut_scores, run_around
 from regard.text.keeping import Fixed, Sort, is_letter, within_word
 from regard.text.prose import Span, edited
-from regard.text.spelling import Spelling, unaccented, visible
+from regard.text.spelling import LONGEST_ACRONYM, Spelling, unaccented, visible
 from regard.text.words import words_and_symbols
 
 LEAST_SHARE = 0.2  # of a word's attention, for it to count as the model's own version of a stand-in
 COMPOUND_SHARE = 0.3  # of a word's attention that goes to other words, for it to be a compound of theirs and a term
-LONGEST_ACRONYM = 4  # letters
 
 
 class Edit(NamedTuple):
