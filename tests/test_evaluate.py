@@ -39,6 +39,14 @@ def test_the_scores_are_sacrebleus_and_the_file_names_choose_the_pair(t5_small, 
     assert (result.sentences, result.overlap, caplog.text) == (3, None, "")
 
 
+def test_pairs_with_an_empty_side_are_left_out(t5_small, files, caplog):
+    expected = evaluate(t5_small, files())
+    assert evaluate(t5_small, files(sources=["Hello.", " ", *ENGLISH], references=["", "Hallo.", *GERMAN])) == expected
+    assert "left out: 2 of 5" in caplog.text
+    with pytest.raises(regard.InputError, match="has both a text and its translation"):
+        evaluate(t5_small, files(sources=["Hello.", "", "Yes.", ""], references=["", "Hallo.", "", "Ja."]))
+
+
 def test_an_option_beats_the_file_names(t5_small, files):
     assert evaluate(t5_small, files(second="test.fr"), to="German") == evaluate(t5_small, files())
 

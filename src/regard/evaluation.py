@@ -13,8 +13,8 @@ from regard import arguments
 from regard.api import Model
 from regard.bleu import Scores, check_scoring, score_translations
 from regard.checkpoints import Checkpoint, languages
-from regard.corpora import Corpus, Files, open_corpus, source_keys
-from regard.errors import CheckpointError, LanguageError
+from regard.corpora import Corpus, Files, Pair, open_corpus, source_keys
+from regard.errors import CheckpointError, InputError, LanguageError
 from regard.loading import load
 
 TRAINING_SOURCES = Path("training", "sources.npy")  # in a model's folder: the sorted `source_keys` of its corpus
@@ -56,7 +56,7 @@ def evaluate_corpus(
     advance: Callable[[int], None] = lambda characters: None,
 ) -> Evaluation:
     """`advance` is told the length of each source that has been translated."""
-    sources, references = zip(*(pair for pair in corpus.pairs() if "".join(pair).strip()), strict=True)
+    sources, references = zip(*_whole_pairs(corpus), strict=True)
     source, to = _choose_pair(model.checkpoint, corpus, source or model._source, to or model._to)
     overlap = _overlap(model.checkpoint, sources)
     if overlap:
@@ -69,6 +69,17 @@ def evaluate_corpus(
         advance(len(text))
     scores = score_translations(translations, references, corpus.to, tokenize)
     return Evaluation(**asdict(scores), sentences=len(sources), overlap=overlap)
+
+
+def _whole_pairs(corpus: Corpus) -> list[Pair]:
+    """A sentence that nobody has translated yet would count against the model."""
+    pairs = [pair for pair in corpus.pairs() if "".join(pair).strip()]
+    whole = [pair for pair in pairs if all(map(str.strip, pair))]
+    if not whole:
+        raise InputError(f"No pair in {corpus.name} has both a text and its translation. Check the files.")
+    if len(whole) < len(pairs):
+        _logger.warning(f"Pairs with an empty side are left out: {len(pairs) - len(whole):,} of {len(pairs):,}.")
+    return whole
 
 
 def _choose_pair(
