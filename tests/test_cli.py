@@ -75,10 +75,17 @@ def test_a_piped_document_is_known_by_the_outputs_extension(tmp_path):
     assert (tmp_path / "out.html").read_text() == page.format(HAUS, HOUSE)
 
 
-def test_a_file_whose_structure_is_at_risk_gets_a_warning_unless_it_is_called_text(tmp_path):
-    (tmp_path / "table.csv").write_text(HOUSE)
-    assert b"no format for .csv files" in run(*GERMAN, "-i", "table.csv").stderr
-    assert run(*GERMAN, "-i", "table.csv", "--format", "text").stderr == b""
+def test_a_file_whose_structure_is_at_risk_is_refused_unless_it_is_called_text(tmp_path):
+    (tmp_path / "table.CSV").write_text(HOUSE)
+    refused = run(*GERMAN, "-i", "table.CSV")
+    assert (refused.returncode, refused.stdout, b"--format text" in refused.stderr) == (2, b"", True)
+    assert run(*GERMAN, "-i", "table.CSV", "--format", "text").stdout.decode() == HAUS
+
+
+@pytest.mark.parametrize("command", [["embed", "A text."], ["explain", "--lesson"], ["words", "train", "corpus.txt"]])
+def test_a_folders_name_is_no_files(tmp_path, command):
+    assert b"new/ is a folder's name" in run(*command, "-o", "new/").stderr
+    assert not (tmp_path / "new").exists()
 
 
 @posix

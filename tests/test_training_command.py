@@ -46,6 +46,7 @@ def toy(tmp_path):
         ("a.en --valid v.tmx a.de -o m", "a.en a.de", "v.tmx"),
         ("--valid v.txt a.txt -o m", "a.txt", "v.txt"),
         ("a.en a.de -o m --valid v.txt", "a.en a.de", "v.txt"),
+        ("--valid v.txt a.en a.de -o m", "a.en a.de", "v.txt"),
         ("a.en a.de -o m", "a.en a.de", ""),
     ],
 )

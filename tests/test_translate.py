@@ -77,6 +77,8 @@ def test_trace_follows_the_models_own_translation(t5_small):
         (lambda model: model.translate(HOUSE), regard.LanguageError, "--to"),
         (lambda model: model.translate(HOUSE, to="ko"), regard.LanguageError, "de, fr, ro"),
         (lambda model: model.translate(b"bytes", to="de"), regard.UsageError, "not bytes"),
+        (lambda model: model.translate({"key": HOUSE}, to="de"), regard.UsageError, "not dict"),
+        (lambda _: regard.lesson().save(None), regard.UsageError, "a file's path, not None"),
         (lambda model: model.translate([None], to="de"), regard.UsageError, "not NoneType"),
         (lambda model: model.translate("\ud83d", to="de"), regard.InputError, "isn't a character"),
         (lambda model: model.translate(HOUSE, to="de", beam=0), regard.UsageError, "beam must be"),

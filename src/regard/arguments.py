@@ -88,7 +88,7 @@ def languages(source: str | None, to: str | None) -> tuple[str | None, str | Non
 def stream(given: Any) -> Iterable[Any]:
     if isinstance(given, str):
         return [given]
-    if isinstance(given, bytes) or not isinstance(given, Iterable):
+    if isinstance(given, bytes | Mapping) or not isinstance(given, Iterable):
         raise UsageError(f"Give a str or a list of them, not {type(given).__name__}.")
     return given
 
@@ -120,7 +120,7 @@ def glossary(given: Any, task: Task) -> Glossary | None:
         raise UsageError(
             f"A glossary is a dict of terms and their translations, or a file, not {type(given).__name__}."
         )
-    return _indexed(tuple(texts(given)), tuple(texts(given.values()))) if given else None
+    return _indexed(tuple(texts(given.keys())), tuple(texts(given.values()))) if given else None
 
 
 @lru_cache(4)

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,7 +11,7 @@ from typer import Option
 import regard
 from regard.cli import options
 from regard.cli.reading import Source, lines_of, open_source
-from regard.cli.writing import json_line, open_output, progress, show_notices, writer
+from regard.cli.writing import json_line, opened, progress, reporting, show_notices, writer
 
 DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 
@@ -26,9 +26,7 @@ def embed(
     texts: options.Texts = None,
     model: EmbeddingModel = DEFAULT_MODEL,
     input: options.Input = None,
-    output: Annotated[
-        Path | None, Option("--output", "-o", metavar="FILE", help="A .npy or .jsonl file, instead of stdout.")
-    ] = None,
+    output: Annotated[Path | None, options.output_file("A .npy or .jsonl file, instead of stdout.")] = None,
     encoding: options.Encoding = "utf-8",
     prompt: Prompt = None,
     truncate: Annotated[bool, Option("--truncate", help="Cut off what doesn't fit the model's window.")] = False,
@@ -59,7 +57,7 @@ def embed(
 
     with (_npy if suffix == ".npy" else _json_lines)(output, source) as write:
         loaded = regard.load(model, precision=precision, device=device, threads=threads)
-        with progress("Embedding", source, output, quiet) as advance:
+        with progress("Embedding", source.characters, quiet, output) as advance:
             write([], loaded.embed([]))  # even an empty array has a width
             for vector in loaded.embed_stream(lines(), prompt, truncate=truncate):
                 write([line := unanswered.popleft()], vector[None])
@@ -80,10 +78,7 @@ def _json_lines(path: Path | None, source: Source) -> Iterator[Write]:
 def _npy(path: Path | None, source: Source) -> Iterator[Write]:
     from regard.vectors.npy import NpyWriter  # here, so that --help stays instant
 
-    try:
-        with ExitStack() as stack:
-            array = NpyWriter(open_output(path, source, stack))
-            yield lambda _, vectors: array.extend(vectors)
-            array.finish()
-    except OSError as error:
-        raise regard.InputError(f"Can't write {path}: {error.strerror}. Choose another place with -o.") from error
+    with opened(path, source) as file, reporting(path):
+        array = NpyWriter(file)
+        yield lambda _, vectors: array.extend(vectors)
+        array.finish()

@@ -1,6 +1,5 @@
 """`regard evaluate`."""
 
-import os
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -9,7 +8,6 @@ from typer import Argument, Option
 
 import regard
 from regard.cli import options
-from regard.cli.reading import Source
 from regard.cli.writing import json_line, progress, show_notices, writer
 
 if TYPE_CHECKING:
@@ -51,10 +49,9 @@ def evaluate(
     check_scoring(tokenize)
     corpus = open_corpus(files, language, to, encoding)
     loaded = regard.load(model, precision=precision, device=device, threads=threads)
-    work = Source(iter(()), sum(len(text) for text, _ in corpus.pairs()))
-    with progress("Translating", work, Path(os.devnull), quiet) as advance:  # no translation is shown
+    with progress("Translating", sum(len(text) for text, _ in corpus.pairs()), quiet) as advance:
         result = evaluate_corpus(loaded, corpus, source=language, to=to, beam=beam, tokenize=tokenize, advance=advance)
-    with writer(None, work) as write:
+    with writer() as write:
         write(json_line(asdict(result)) if json else _table(result))
 
 

@@ -7,7 +7,6 @@ from typer import Argument, Option
 
 import regard
 from regard.cli import options
-from regard.cli.reading import Source
 from regard.cli.writing import show_notices, writer
 
 DEFAULT_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"  # it reads the user's own language
@@ -61,7 +60,7 @@ def explain(
         raise regard.UsageError(f"The page is HTML, so end {output} in .html. In it, each figure saves as SVG or PNG.")
 
     show_notices(quiet)
-    with writer(output, Source(iter(()), None)) as write:
+    with writer(output) as write:
         if lesson:
             page = regard.lesson()
         else:

@@ -6,7 +6,6 @@ from typer import Argument, Option
 
 import regard
 from regard.cli import options
-from regard.cli.reading import Source
 from regard.cli.writing import json_line, show_notices, writer
 
 
@@ -29,7 +28,7 @@ def fill(
     """
     show_notices(quiet)
     masks = regard.load(model, precision=precision, device=device, threads=threads).fill(text, top=top)
-    with writer(None, Source(iter(()), None)) as write:
+    with writer() as write:
         for place, candidates in enumerate(masks):
             if json:
                 write(json_line({"candidates": [candidate._asdict() for candidate in candidates]}))

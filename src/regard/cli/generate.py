@@ -70,7 +70,7 @@ def generate(
                 _show(pieces, write)
             return
         run = partial(loaded.generate_stream, **asked)
-        with progress("Generating", source, output, quiet) as advance:
+        with progress("Generating", source.characters, quiet, output) as advance:
             for line, generation in paired(lines, run, blank=lambda _: regard.Generation("", [], 0.0)):
                 write(json_line({"prompt": line, **asdict(generation)}) if json else _one_line(generation.text) + "\n")
                 advance(len(line) + 1)

@@ -8,7 +8,6 @@ from typer import Argument, Option
 import regard
 from regard.cli import options
 from regard.cli.embed import DEFAULT_MODEL, EmbeddingModel, Prompt
-from regard.cli.reading import Source
 from regard.cli.writing import json_line, show_notices, writer
 
 
@@ -52,7 +51,7 @@ def similar(
     if baseline:
         measures[baseline] = regard.tfidf_similarities(texts)
 
-    with writer(None, Source(iter(()), None)) as write:
+    with writer() as write:
         if len(measures) > 1 and not json:
             write("\t".join([*measures, "first", "second"]) + "\n")
         for one, other in combinations(range(len(texts)), 2):

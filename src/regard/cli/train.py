@@ -27,7 +27,7 @@ class TrainCommand(TyperCommand):
         """--valid takes one file or two, which the parser can't express. So a second gets a --valid of its own."""
         given = self.make_parser(ctx).parse_args(list(args))[0]
         valid, files = _words(given.get("valid")), _words(given.get("files"))
-        if len(valid) == 1 and len(files) > 1 and not _is_table(valid[0]):
+        if len(valid) == 1 and len(files) > 1 and not _is_table(valid[0]) and not _are_a_pair(files):
             option = next(index for index, word in enumerate(args) if word.partition("=")[0] == "--valid")
             second = option + (2 if args[option] == "--valid" else 1)
             if second < len(args) and not args[second].startswith("-") and not _is_table(args[second]):
@@ -42,6 +42,12 @@ def _words(given: object) -> list[str]:
 
 def _is_table(file: str) -> bool:
     return file.lower().removesuffix(".gz").endswith(TABLES)
+
+
+def _are_a_pair(files: list[str]) -> bool:
+    """As train.en and train.de are."""
+    stems = {Path(file.removesuffix(".gz")).stem for file in files}
+    return len(files) == 2 and len(stems) == 1 and not any(map(_is_table, files))
 
 
 def train(

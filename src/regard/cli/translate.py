@@ -1,6 +1,5 @@
 """`regard translate`."""
 
-import logging
 from contextlib import suppress
 from dataclasses import asdict
 from functools import partial
@@ -60,12 +59,17 @@ def translate(
             raise regard.UsageError("-o is the same file as the glossary, which would be lost. Name another.")
     show_notices(quiet)
     source = open_source(texts, input, encoding)
-    format = format or _usual_format(output if is_standard(input) and not texts and not json else input)
+    if not format and input and input.suffix.lower() in STRUCTURED:
+        raise regard.UsageError(
+            f"regard has no format for {input.suffix} files, and would translate their keys and separators too. "
+            "Put the texts in a file of their own or, if each line is only text, add --format text."
+        )
+    format = format or format_of(output if is_standard(input) and not texts and not json else input)
     how: How = {"beam": beam, "glossary": glossary, "format": format}
     with writer(output, source) as write:
         loaded = regard.load(model, source=language, to=to, precision=precision, device=device, threads=threads)
         units = source.blocks if format == "text" else iter([whole(source)])
-        with progress("Translating", source, output, quiet) as advance:
+        with progress("Translating", source.characters, quiet, output) as advance:
             if json:
                 lines = (line for block in units for line in lines_of(block)) if format == "text" else units
                 for found in loaded.translate_in_detail_stream(lines, alternatives=alternatives, **how):
@@ -76,12 +80,3 @@ def translate(
                 for original, translation in paired(units, partial(loaded.translate_stream, **how), blank=str):
                     write(translation)
                     advance(len(original))
-
-
-def _usual_format(path: Path | None) -> Format:
-    if path and path.suffix.lower() in STRUCTURED:
-        logging.getLogger("regard").warning(
-            f"regard has no format for {path.suffix} files, so it translates each line as text, keys and separators "
-            "included. Check the result, or translate the texts alone."
-        )
-    return format_of(path)

@@ -1,6 +1,5 @@
 """`regard words`."""
 
-import os
 import re
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,7 +8,6 @@ from typer import Argument, Option, Typer
 from typer.core import TyperCommand
 
 from regard.cli import options
-from regard.cli.reading import Source
 from regard.cli.writing import json_line, progress, show_notices, writer
 from regard.vectors.static.query import MINUS
 from regard.vectors.static.recipe import Method
@@ -32,7 +30,7 @@ def _group() -> None:
 @words.command()
 def train(
     files: Annotated[list[Path], Argument(metavar="FILE...", help="Plain text, gzipped or not.")],
-    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help=".vec or .txt for text, or .bin.")],
+    output: Annotated[Path, options.output_file(".vec or .txt for text, or .bin.")],
     method: Annotated[Method, Option(help="fasttext, saved as .bin, also knows unseen words.")] = "skipgram",
     dimensions: Annotated[int | None, Option(metavar="N", help=f"Of each vector. {_SUITED}")] = None,
     epochs: Annotated[int | None, Option(metavar="N", help=f"Passes over the text. {_SUITED}")] = None,
@@ -53,8 +51,7 @@ def train(
     from regard.vectors.static.training import train_words  # here, so that --help stays instant
 
     show_notices(quiet)
-    whole = 10**12  # the bar counts in whole numbers
-    with progress("Training", Source(iter(()), whole), Path(os.devnull), quiet) as advance:
+    with progress("Training", 1, quiet) as advance:
         train_words(
             files,
             output,
@@ -67,7 +64,7 @@ def train(
             seed=seed,
             threads=threads,
             encoding=encoding,
-            advance=lambda share: advance(round(share * whole)),
+            advance=advance,
         )
 
 
@@ -106,6 +103,6 @@ def near(
 
     show_notices(quiet)
     found = load_words(model).near(*query, top=top)
-    with writer(None, Source(iter(()), None)) as write:
+    with writer() as write:
         for one in found:
             write(json_line(one._asdict()) if json else f"{one.word}\t{one.similarity:.3f}\n")

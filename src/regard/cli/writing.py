@@ -7,7 +7,8 @@ import os
 import stat
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import IO
 
@@ -39,61 +40,68 @@ def json_line(record: object) -> str:
 
 
 @contextmanager
-def writer(path: Path | None, source: Source) -> Iterator[Callable[[str], None]]:
-    """A file appears only once it is whole."""
-
-    @contextmanager
-    def reporting() -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            if error.errno == errno.EPIPE or (error.errno == errno.EINVAL and is_standard(path)):  # as Windows says it
-                raise BrokenPipeError(errno.EPIPE, error.strerror) from None  # the reader is done; typer ends quietly
-            if is_standard(path):  # or Python would try the write again as it exits
-                os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-            raise InputError(
-                f"Can't write {path or 'the output'}: {error.strerror}. Choose another place with -o."
-            ) from error
-
+def writer(path: Path | None = None, source: Source | None = None) -> Iterator[Callable[[str], None]]:
     def write(text: str) -> None:
-        with reporting():
+        with reporting(path):
             file.write(text.encode())
             file.flush()
 
-    with ExitStack() as stack:
-        with reporting():
-            file = open_output(path, source, stack)
+    with opened(path, source) as file:
         yield write
-        with reporting():
+
+
+@contextmanager
+def opened(path: Path | None, source: Source | None) -> Iterator[IO[bytes]]:
+    """A file appears only once it is whole."""
+    with ExitStack() as stack:
+        with reporting(path):
+            file = stack.enter_context(_output(path, source))
+        yield file
+        with reporting(path):
             stack.close()
 
 
-def open_output(path: Path | None, source: Source, stack: ExitStack) -> IO[bytes]:
+@contextmanager
+def reporting(path: Path | None) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno == errno.EPIPE or (error.errno == errno.EINVAL and is_standard(path)):  # as Windows says it
+            raise BrokenPipeError(errno.EPIPE, error.strerror) from None  # the reader is done; typer ends quietly
+        if is_standard(path):  # or Python would try the write again as it exits
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        raise InputError(
+            f"Can't write {path or 'the output'}: {error.strerror}. Choose another place with -o."
+        ) from error
+
+
+def _output(path: Path | None, source: Source | None) -> AbstractContextManager[IO[bytes]]:
     if not path or is_standard(path) or (path.exists() and os.path.samestat(path.stat(), os.fstat(1))):
         _check_apart(os.fstat(1), source)
-        return sys.stdout.buffer
+        return nullcontext(sys.stdout.buffer)
     if path.exists():
         _check_apart(path.stat(), source)
         if not path.is_file():  # a device or a pipe must stay what it is
-            return stack.enter_context(writing(path))
-    return stack.enter_context(replacing(Path(os.path.realpath(path))))
+            return writing(path)
+    return replacing(Path(os.path.realpath(path)))
 
 
-def _check_apart(output: os.stat_result, source: Source) -> None:
-    if source.status and stat.S_ISREG(output.st_mode) and os.path.samestat(output, source.status):
+def _check_apart(output: os.stat_result, source: Source | None) -> None:
+    if source and source.status and stat.S_ISREG(output.st_mode) and os.path.samestat(output, source.status):
         raise UsageError("The output is the same file as the input, which would be lost. Name another with -o.")
 
 
 @contextmanager
-def progress(label: str, source: Source, output: Path | None, quiet: bool) -> Iterator[Callable[[int], None]]:
-    """Gives a function that counts characters as done. No bar is drawn where results would run through it."""
+def progress(
+    label: str, total: float | None, quiet: bool, output: Path | None = Path(os.devnull)
+) -> Iterator[Callable[[float], None]]:
+    """Gives a function that counts some of `total` as done. No bar is drawn where `output` would run through it."""
     if quiet or not os.isatty(2) or (is_standard(output) and os.isatty(1)):
-        yield lambda characters: None
+        yield lambda done: None
         return
     from rich.console import Console
     from rich.progress import Progress, TimeElapsedColumn
 
     columns = (*Progress.get_default_columns(), TimeElapsedColumn())
     with Progress(*columns, console=Console(stderr=True), redirect_stdout=False, refresh_per_second=4) as bar:
-        task = bar.add_task(label, total=source.characters)
-        yield lambda characters: bar.advance(task, characters)
+        yield partial(bar.advance, bar.add_task(label, total=total))

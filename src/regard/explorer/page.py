@@ -13,7 +13,7 @@ from pathlib import Path
 from string import Template
 from typing import Any
 
-from regard.errors import InputError
+from regard.errors import InputError, UsageError
 from regard.files import replacing
 from regard.parameters import Floats
 
@@ -70,6 +70,8 @@ class Page:
         )
 
     def save(self, path: str | os.PathLike[str]) -> None:
+        if not isinstance(path, str | os.PathLike):
+            raise UsageError(f"Give a file's path, not {path!r}.")
         try:
             with replacing(Path(path).resolve()) as file:
                 file.write(self.html.encode())
