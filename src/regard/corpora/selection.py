@@ -32,10 +32,15 @@ class Selection:
     fingerprint: str
     _corpus: Corpus = field(repr=False)
     _kept: Mask = field(repr=False)
+    _sources: NDArray[np.uint64] = field(repr=False)
 
     def training(self, most: int | None = None) -> Iterator[Pair]:
         """The cleaned pairs, or `most` of them evenly spaced, read again from the files in their order."""
-        return _read(self._corpus, self._kept if most is None else _spread(self._kept, most))
+        return _read(self._corpus, _spread(self._kept, most))
+
+    def source_keys(self, most: int | None = None) -> NDArray[np.uint64]:
+        """Of the same pairs: sorted, and each once."""
+        return np.unique(self._sources[_spread(self._kept, most)])
 
 
 def select(corpus: Corpus, valid: Corpus | None = None) -> Selection:
@@ -59,7 +64,8 @@ def select(corpus: Corpus, valid: Corpus | None = None) -> Selection:
     digest = hashlib.sha256(survey.pairs[kept].tobytes())
     digest.update(b"validation" + b"".join(map(pair_key, validation)))
     count, characters = int(kept.sum()), int(survey.lengths[kept].sum())
-    return Selection(count, characters, validation, overlaps, dict(+survey.left_out), digest.hexdigest(), corpus, kept)
+    left_out, fingerprint = dict(+survey.left_out), digest.hexdigest()
+    return Selection(count, characters, validation, overlaps, left_out, fingerprint, corpus, kept, survey.sources)
 
 
 class _Survey:
@@ -113,11 +119,10 @@ def _held_out(sources: NDArray[np.uint64]) -> NDArray[np.uint64]:
     return chosen
 
 
-def _spread(mask: Mask, most: int) -> Mask:
-    places = np.flatnonzero(mask)
-    if len(places) <= most:
+def _spread(mask: Mask, most: int | None) -> Mask:
+    if most is None or np.count_nonzero(mask) <= most:
         return mask
-    spread = np.zeros_like(mask)
+    places, spread = np.flatnonzero(mask), np.zeros_like(mask)
     spread[places[((np.arange(most) + 0.5) * len(places) / max(most, 1)).astype(np.intp)]] = True
     return spread
 

@@ -1,17 +1,17 @@
 """From a corpus to what training reads: a model's folder that lacks only its weights, and shards of token ids."""
 
 import io
-from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from regard.checkpoints import Checkpoint, open_checkpoint
 from regard.checkpoints.saving import describe_new, describe_new_encoder, describe_tuned, describe_tuned_encoder
 from regard.checkpoints.vocabularies import UNKNOWN, Pipeline
-from regard.corpora import Pair, Selection, source_keys
+from regard.corpora import Pair, Selection
 from regard.errors import InputError
 from regard.evaluation import TRAINING_SOURCES
 from regard.files import replacing
@@ -41,7 +41,7 @@ def prepare(job: Job, recipe: Recipe, selection: Selection, store: Store, thread
     """What an earlier start of this run has finished isn't done again."""
     if not (store.folder / TRAINING_SOURCES).exists():
         _describe(job, recipe, selection, store.folder)
-        _note_sources(selection.training(recipe.budget.pairs), store.folder)
+        _note_sources(selection.source_keys(recipe.budget.pairs), store.folder)
     checkpoint = open_checkpoint(store.folder)
 
     training = tokenise(selection.training(recipe.budget.pairs), checkpoint, store.training_tokens)
@@ -85,9 +85,9 @@ def _describe(job: Job, recipe: Recipe, selection: Selection, folder: Path) -> N
         describe_new(folder, design.family, design.shape, tokenizer, *job.languages, dropout)
 
 
-def _note_sources(pairs: Iterable[Pair], folder: Path) -> None:
+def _note_sources(keys: NDArray[np.uint64], folder: Path) -> None:
     content = io.BytesIO()  # given a real file, NumPy can overlook a full disk
-    np.save(content, np.unique(source_keys(text for text, _ in pairs)))
+    np.save(content, keys)
     with replacing(folder / TRAINING_SOURCES) as file:
         file.write(content.getbuffer())
 
