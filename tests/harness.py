@@ -7,7 +7,7 @@ import numpy as np
 from regard.api import Model
 from regard.backends.cpu.backend import CpuBackend
 from regard.backends.cpu.targets import INSTRUCTION_SETS, Target, available
-from regard.backends.reference_runner import ReferenceBackend
+from regard.backends.reference_backend import ReferenceBackend
 from regard.checkpoints import open_checkpoint
 from regard.step import ALL_LOGITS, CROSS_ATTENTION, NO_PARENT, Step
 

@@ -15,7 +15,7 @@ from torch.fx.experimental.proxy_tensor import make_fx
 import regard
 from regard.backends.pytorch import encoder, gpu, ops, runner, slots
 from regard.backends.pytorch.backend import TorchBackend
-from regard.backends.reference_encoder import ReferenceEncoder
+from regard.backends.reference_backend import ReferenceEncoder
 from regard.decoding.scheduler import Scheduler
 from regard.decoding.state import Request
 from regard.step import ALL_LOGITS, CROSS_ATTENTION, NO_PARENT, Step

@@ -15,7 +15,7 @@ from harness import FLOAT_TARGETS, INT8_TARGETS, load_on, one_stack_outputs, rel
 
 import regard
 from regard.backends.cpu.encoder import CpuEncoder
-from regard.backends.reference_encoder import ReferenceEncoder
+from regard.backends.reference_backend import ReferenceEncoder
 
 FAMILIES = ["bert", "distilbert", "roberta", "xlm_roberta", "mpnet"]
 TARGETS = [*INT8_TARGETS, *FLOAT_TARGETS]
@@ -31,7 +31,7 @@ def tolerance(target):
 def test_every_layer_at_lengths_around_the_tiles(zoo, name, target):
     model, rng = load_on(zoo(name), target), np.random.default_rng(0)
     config = model.checkpoint.config
-    ours, reference = CpuEncoder(model.backend), ReferenceEncoder(config, model.checkpoint.weights())
+    ours, reference = model.backend.encoder(), ReferenceEncoder(config, model.checkpoint.weights())
     sentences = [rng.integers(5, 100, length).tolist() for length in (1, 8, 9, 16, 17, 33, 190, 3)]
     for layers in ([0], [config.first.layers], [1, 2]):
         assert relative_error(ours.encode(sentences, layers), reference.encode(sentences, layers)) < tolerance(target)

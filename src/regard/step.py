@@ -1,6 +1,6 @@
-"""The one call between a search and a backend: tokens, parents and wishes in; the best candidates out."""
+"""What a backend offers. A search has one call to it: tokens, parents and wishes in; the best candidates out."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Annotated, Protocol, Self
 
 import numpy as np
@@ -71,8 +71,28 @@ class Step(Struct):
         )
 
 
-class Runner(Protocol):
-    """A backend's state for one batch of sentences. One thread leads it."""
+class Assisted(Protocol):
+    """One thread leads it, and others may help."""
+
+    def invite(self, seat: int) -> Callable[[], object]:
+        """A call that lends its thread to the leader until `dismiss`. Seats count from 1."""
+
+    def dismiss(self) -> None:
+        """Sends the assisting threads away."""
+
+
+class Alone:
+    """For a backend with no seats."""
+
+    def invite(self, seat: int) -> Callable[[], object]:
+        raise AssertionError("this backend has no seats")
+
+    def dismiss(self) -> None:
+        pass
+
+
+class Runner(Assisted, Protocol):
+    """A backend's state for one batch of sentences."""
 
     def admit(self, lane: int, source: list[int]) -> None:
         """Puts a source into an empty lane. It is encoded by the next step.
@@ -86,11 +106,15 @@ class Runner(Protocol):
     def step(self, step: Step, rows: int) -> None:
         """Answers the first `rows` rows."""
 
-    def invite(self, seat: int) -> Callable[[], object]:
-        """A call that lends its thread to the leader until `dismiss`. Seats count from 1."""
 
-    def dismiss(self) -> None:
-        """Sends the assisting threads away."""
+class Encoder(Assisted, Protocol):
+    """A backend's state for running the encoder alone."""
+
+    def encode(self, sentences: Sequence[Sequence[int]], layers: Sequence[int]) -> FloatRows:
+        """[tokens, d_model], the mean over `layers`, which rise. 0 is the embeddings."""
+
+    def predict(self, states: FloatRows, top: int) -> tuple[IntRows, FloatRows]:
+        """For each of the last layer's `states`, the likeliest ids and their probabilities. [states, top] each"""
 
 
 class Backend(Protocol):
@@ -101,3 +125,5 @@ class Backend(Protocol):
 
     def runner(self, rows: int) -> Runner:
         """For steps of up to `rows` rows, and as many lanes."""
+
+    def encoder(self) -> Encoder: ...

@@ -1,11 +1,9 @@
-"""What a backend offers for running an encoder alone."""
+"""What the backends share in running an encoder alone."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Protocol, runtime_checkable
 
 from regard.model import Transformer
-from regard.native.structs import FloatRows, IntRows
 from regard.ops import Tensor, Tokens
 
 
@@ -18,29 +16,6 @@ def runs(lengths: Iterable[int], most: int) -> Iterator[tuple[slice, slice]]:
             first, first_token = stop, stop_token
         stop, stop_token = stop + 1, stop_token + length
     yield slice(first, stop), slice(first_token, stop_token)
-
-
-class Encoder(Protocol):
-    """One thread leads it."""
-
-    def encode(self, sentences: Sequence[Sequence[int]], layers: Sequence[int]) -> FloatRows:
-        """[tokens, d_model], the mean over `layers`, which rise. 0 is the embeddings."""
-
-    def predict(self, states: FloatRows, top: int) -> tuple[IntRows, FloatRows]:
-        """For each of the last layer's `states`, the likeliest ids and their probabilities. [states, top] each"""
-
-    def invite(self, seat: int) -> Callable[[], object]:
-        """A call that lends its thread to the leader until `dismiss`. Seats count from 1."""
-
-    def dismiss(self) -> None:
-        """Sends the assisting threads away."""
-
-
-@runtime_checkable
-class Encoding(Protocol):
-    """A backend that makes its own encoders, so that nobody else need import it."""
-
-    def encoder(self) -> Encoder: ...
 
 
 @dataclass(frozen=True)

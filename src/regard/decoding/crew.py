@@ -11,15 +11,12 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
-from typing import Generic, Protocol, TypeVar
+from typing import Generic, TypeVar
+
+from regard.step import Assisted
 
 IDLE_SECONDS = 5  # then a thread ends, so that a model that is dropped can be collected
 POLL_SECONDS = 0.2  # on Windows, Ctrl-C doesn't interrupt a wait on a lock
-
-
-class Assisted(Protocol):
-    def invite(self, seat: int) -> Callable[[], object]: ...
-    def dismiss(self) -> None: ...
 
 
 Result = TypeVar("Result")

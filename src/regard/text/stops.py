@@ -25,7 +25,7 @@ _LAST_WORD = re.compile(r"(?:\w+ (?=\d))?\b\w{1,6}\.\Z")  # an ordinal is known 
 _NO_END = {  # what comes before a stop that ends nothing
     "": r"Ms|Mmes?|Mlles?|(?i:approx|incl|excl)|e\.g|i\.e|vs"
     r"|[ap]\.m(?=\. (?:[A-Z]{1,3}T|UTC|Eastern|Central|Pacific|\w+day)\b)"
-    r"|(?i:max|min|misc|est|avg|resp|vol|tel|r[eé]f|temp|govt|qty|pkg|ch|eq|para|lbs|hrs|mins|yrs?|tb?sp)(?=\. [a-z\d])",
+    r"|(?i:max|min|misc|est|avg|resp|vol|tel|r[eé]f|temp|govt|qty|ch|eq|para|lbs|hrs|mins|yrs?|tb?sp)(?=\. [a-z\d])",
     "de": r"(?i:inkl|exkl|zzgl|mind|bspw|gem)|max|Abb|Tel"
     r"|(?i:am|im|vom|zu[mr]|beim|de[mnrs]|die|das|(?:[dkms]?ein|ihr|unser|jed|dies)e?[mnrs]?) \d{1,3}",
     "fr": r"(?<![-.])[A-Z]|MM",

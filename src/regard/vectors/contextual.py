@@ -2,15 +2,11 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
 from regard import arguments
-from regard.backends.cpu.backend import CpuBackend
-from regard.backends.cpu.encoder import CpuEncoder
-from regard.backends.encoding import Encoder, Encoding
-from regard.backends.reference_encoder import ReferenceEncoder
 from regard.checkpoints import Checkpoint
 from regard.errors import UsageError
 from regard.parameters import Floats
@@ -34,7 +30,7 @@ class Vectors:
     def __init__(self, checkpoint: Checkpoint, backend: Backend, threads: int) -> None:
         self._scale = backend.rows // ROWS  # a backend that wants larger steps wants larger tasks too
         self._checkpoint, self._batch = checkpoint, BATCH * threads * self._scale
-        self._encoders = Encoders(partial(_encoder, checkpoint, backend), threads, backend.seats)
+        self._encoders = Encoders(backend.encoder, threads, backend.seats)
 
     def embed(self, texts: list[str], prompt: str | None, truncate: bool) -> Floats:
         embedder, done = self._embedder(prompt, truncate), 0
@@ -83,11 +79,3 @@ class Vectors:
     @cached_property
     def _recipe(self) -> Recipe:
         return read_recipe(self._checkpoint)
-
-
-def _encoder(checkpoint: Checkpoint, backend: Backend) -> Encoder:
-    if isinstance(backend, CpuBackend):
-        return CpuEncoder(backend)
-    if isinstance(backend, Encoding):
-        return backend.encoder()
-    return ReferenceEncoder(checkpoint.config, checkpoint.weights())

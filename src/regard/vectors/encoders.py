@@ -10,11 +10,11 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, TypeVar
 
-from regard.backends.encoding import Encoder
 from regard.decoding.crew import Crew, Duty, outcome
 from regard.decoding.scope import Scope
 from regard.decoding.turns import Turns
 from regard.parameters import Floats
+from regard.step import Encoder
 
 Result = TypeVar("Result")
 Task = Callable[[Encoder], Result]

@@ -4,10 +4,10 @@ import re
 from typing import NamedTuple
 
 from regard import arguments
-from regard.backends.encoding import Encoder
 from regard.checkpoints import Checkpoint
 from regard.errors import UsageError
 from regard.native.structs import FloatRows, IntRows
+from regard.step import Encoder
 from regard.text.limits import encode_checked
 from regard.vectors.encoders import Encoders
 

@@ -10,9 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from regard.backends.cpu.encoder import GROUP_ROWS
-from regard.backends.encoding import Encoder, runs
+from regard.backends.encoding import runs
 from regard.decoding.crew import outcome
 from regard.parameters import Floats
+from regard.step import Encoder
 from regard.vectors.encoders import Encoders, Task
 from regard.vectors.feed import Feed
 from regard.vectors.reading import Reading, Window

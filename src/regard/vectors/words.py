@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from regard.backends.encoding import Encoder
 from regard.config import Config
 from regard.decoding.crew import outcome
 from regard.errors import UsageError
 from regard.parameters import Floats
+from regard.step import Encoder
 from regard.vectors.encoders import Encoders
 from regard.vectors.reading import Reading
 

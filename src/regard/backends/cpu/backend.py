@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable
 from pathlib import Path
 
+from regard.backends.cpu.encoder import CpuEncoder
 from regard.backends.cpu.packing import Named, Packer
 from regard.backends.cpu.program import MAX_TEAM
 from regard.backends.cpu.runner import CpuRunner
@@ -52,3 +53,6 @@ class CpuBackend:
 
     def runner(self, rows: int) -> CpuRunner:
         return CpuRunner(self, rows)
+
+    def encoder(self) -> CpuEncoder:
+        return CpuEncoder(self)

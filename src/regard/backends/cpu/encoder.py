@@ -3,10 +3,10 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import chain, pairwise
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from regard.backends.cpu.backend import CpuBackend
 from regard.backends.cpu.program import PRESENT, SEAT_WORDS, Program, Sight
 from regard.backends.cpu.recorder import ABSENT, Recorder, Rows, Side
 from regard.backends.cpu.workspace import Workspace
@@ -15,11 +15,14 @@ from regard.model import Transformer
 from regard.native.structs import FloatRows, IntRows
 from regard.step import Step
 
+if TYPE_CHECKING:
+    from regard.backends.cpu.backend import CpuBackend
+
 GROUP_ROWS = 160  # enough to use each weight well, and few enough to stay in the cache
 
 
 class CpuEncoder:
-    def __init__(self, backend: CpuBackend) -> None:
+    def __init__(self, backend: "CpuBackend") -> None:
         self._backend, self._space = backend, Workspace()
         self._seats = self._space.array("seats", backend.seats + 1, SEAT_WORDS, dtype=np.int64)
         self._team = Program.of([], self._seats)

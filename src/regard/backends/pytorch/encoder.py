@@ -1,6 +1,6 @@
 """An encoder alone on a PyTorch device."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
@@ -11,7 +11,7 @@ from regard.backends.pytorch import gpu
 from regard.backends.pytorch.ops import Packed, Torch
 from regard.model import Transformer
 from regard.native.structs import FloatRows, IntRows
-from regard.step import DeviceMemoryError
+from regard.step import Alone, DeviceMemoryError
 
 PASS_TOKENS = 1 << 14  # with the padding that attention needs
 
@@ -23,16 +23,6 @@ def alike(sentences: Sequence[Sequence[int]], most: int = PASS_TOKENS) -> Iterat
         count = max(1, most // max(1, len(sentences[order[0]])))
         yield order[:count]
         del order[:count]
-
-
-class Alone:
-    """The device does the work, so no thread assists."""
-
-    def invite(self, seat: int) -> Callable[[], object]:
-        raise AssertionError("the PyTorch backend has no seats")
-
-    def dismiss(self) -> None:
-        pass
 
 
 class TorchEncoder(Alone):

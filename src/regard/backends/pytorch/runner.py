@@ -11,10 +11,10 @@ from torch import Tensor
 
 from regard.backends.pytorch import gpu
 from regard.backends.pytorch.cached import Reading, Rows, Stepping
-from regard.backends.pytorch.encoder import Alone, alike
+from regard.backends.pytorch.encoder import alike
 from regard.backends.pytorch.ops import Packed, Torch
 from regard.backends.pytorch.slots import LEAST_ROWS, Slots, bucket
-from regard.step import ALL_LOGITS, CROSS_ATTENTION, Step
+from regard.step import ALL_LOGITS, CROSS_ATTENTION, Alone, Step
 
 
 class Answer(NamedTuple):

@@ -1,15 +1,17 @@
-"""Decoding steps from the reference backend. With no cache, each row is computed from its start."""
+"""The reference as a backend, which the others are tested against. With no cache, each row is computed anew."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from regard.backends.reference import Reference
+from regard.backends.encoding import Tapped
+from regard.backends.reference import Reference, softmax
 from regard.config import Config
 from regard.model import Transformer
+from regard.native.structs import FloatRows, IntRows
 from regard.parameters import Floats, Weights
-from regard.step import ALL_LOGITS, CROSS_ATTENTION, NO_PARENT, ROWS, Step
+from regard.step import ALL_LOGITS, CROSS_ATTENTION, NO_PARENT, ROWS, Alone, Step
 
 
 @dataclass
@@ -23,9 +25,12 @@ class ReferenceBackend:
     def runner(self, rows: int) -> "ReferenceRunner":
         return ReferenceRunner(Reference(self.config, self.weights))
 
+    def encoder(self) -> "ReferenceEncoder":
+        return ReferenceEncoder(self.config, self.weights)
+
 
 @dataclass
-class ReferenceRunner:
+class ReferenceRunner(Alone):
     ops: Reference
     sources: dict[int, tuple[list[int], Floats | None]] = field(default_factory=dict)
     targets: list[list[int]] = field(default_factory=list)
@@ -61,8 +66,21 @@ class ReferenceRunner:
             step.best[row] = -1
             step.best[row, : len(best)], step.best_logits[row, : len(best)] = best, logits[best]
 
-    def invite(self, seat: int) -> Callable[[], object]:
-        raise AssertionError("the reference backend has no seats")
 
-    def dismiss(self) -> None:
-        pass
+@dataclass(eq=False)
+class ReferenceEncoder(Alone):
+    config: Config
+    weights: Weights
+
+    def encode(self, sentences: Sequence[Sequence[int]], layers: Sequence[int]) -> FloatRows:
+        means = []
+        for sentence in sentences:
+            states: list[FloatRows] = []
+            Tapped(self.config, Reference(self.config, self.weights), states.append).encode(sentence)
+            means.append(np.mean([states[layer] for layer in layers], axis=0))
+        return np.concatenate(means)
+
+    def predict(self, states: FloatRows, top: int) -> tuple[IntRows, FloatRows]:
+        logits = Transformer(self.config, Reference(self.config, self.weights)).logits(states)
+        best = np.argsort(-logits, kind="stable")[:, :top].astype(np.int32)
+        return best, np.take_along_axis(softmax(logits), best, axis=1)
