@@ -15,8 +15,8 @@ from harness import FLOAT_TARGETS, load_on
 
 import regard
 from regard.backends.cpu.runner import CpuRunner
-from regard.checkpoints.tokenizer import Side, Tokenizer
-from regard.checkpoints.vocabularies import Pipeline
+from regard.checkpoints.tokens.pipeline import Pipeline
+from regard.checkpoints.tokens.tokenizer import Side, Tokenizer
 
 FLOAT = FLOAT_TARGETS[0]
 WILD = {"temperature": 2.0, "seed": 0, "max_new_tokens": 40}

@@ -10,9 +10,9 @@ from regard.checkpoints.folder import CONFIG, GENERATION_CONFIG, TOKENIZER_CONFI
 from regard.checkpoints.generation import generation_options, read_settings
 from regard.checkpoints.hub import locate
 from regard.checkpoints.tasks import Task
-from regard.checkpoints.tokenizer import Tokenizer
-from regard.checkpoints.weight_files import has_weights, stored_tensors, weight_files
-from regard.checkpoints.weights import StoredWeights
+from regard.checkpoints.tokens.tokenizer import Tokenizer
+from regard.checkpoints.weights.files import has_weights, stored_tensors, weight_files
+from regard.checkpoints.weights.stored import StoredWeights
 from regard.config import Config
 from regard.errors import UsageError
 from regard.parameters import Weights

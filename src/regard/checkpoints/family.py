@@ -10,8 +10,8 @@ from types import ModuleType
 from regard.checkpoints import families
 from regard.checkpoints.folder import CONFIG, Folder, Json
 from regard.checkpoints.tasks import Repertoire
-from regard.checkpoints.tensors import StoredTensor
-from regard.checkpoints.tokenizer import Tokenizer
+from regard.checkpoints.tokens.tokenizer import Tokenizer
+from regard.checkpoints.weights.tensors import StoredTensor
 from regard.config import Activation, Config
 from regard.errors import CheckpointError
 

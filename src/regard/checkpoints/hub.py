@@ -10,7 +10,7 @@ from pathlib import Path
 
 from regard.checkpoints.family import family_of
 from regard.checkpoints.folder import ADDED_TOKENS, CONFIG, GENERATION_CONFIG, TOKENIZER_CONFIG, Folder
-from regard.checkpoints.weight_files import WHOLE_FILES, entry_file, shards, weight_files
+from regard.checkpoints.weights.files import WHOLE_FILES, entry_file, shards, weight_files
 from regard.errors import CheckpointError, Error, first_line
 
 _HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*", re.ASCII)

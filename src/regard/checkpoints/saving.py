@@ -13,9 +13,10 @@ from regard.checkpoints.checkpoint import Checkpoint
 from regard.checkpoints.family import EMBEDDINGS, Shape, family_named, family_names
 from regard.checkpoints.folder import ADDED_TOKENS, CONFIG, GENERATION_CONFIG, TOKENIZER_CONFIG, Json
 from regard.checkpoints.tasks import UNDECLARED, base_languages, recorded_pair
-from regard.checkpoints.vocabularies import END, PAD, TOKENIZER_JSON, UNKNOWN
-from regard.checkpoints.weight_files import SAFETENSORS
-from regard.checkpoints.weights import LOGIT_BIAS
+from regard.checkpoints.tokens.pipeline import TOKENIZER_JSON
+from regard.checkpoints.tokens.vocabulary import END, PAD, UNKNOWN
+from regard.checkpoints.weights.files import SAFETENSORS
+from regard.checkpoints.weights.stored import LOGIT_BIAS
 from regard.errors import LanguageError
 from regard.files import replacing
 from regard.parameters import Weights, shapes

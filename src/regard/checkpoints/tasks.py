@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from regard.checkpoints import languages
 from regard.checkpoints.folder import Json
-from regard.checkpoints.tokenizer import Side
+from regard.checkpoints.tokens.tokenizer import Side
 from regard.errors import LanguageError
 from regard.settings import Settings
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from regard.checkpoints.vocabularies import UNKNOWN, Vocabulary
+from regard.checkpoints.tokens.vocabulary import UNKNOWN, Vocabulary
 
 BROKEN = "\ufffd"  # what part of a character decodes to
 LONGEST_RUN = 12  # of tokens that are only text together: one may end a character and begin the next

@@ -8,11 +8,12 @@ import numpy as np
 
 from regard import tracing
 from regard.checkpoints import Checkpoint
-from regard.checkpoints.vocabularies import Vocabulary
+from regard.checkpoints.tokens.vocabulary import Vocabulary
 from regard.explorer.labels import labels, visible
 from regard.explorer.page import MAX_TOKENS, WINDOW, Page, Table
 from regard.parameters import Floats
 from regard.text.limits import encode_checked
+from regard.text.words import word_spans
 from regard.vectors.comparing import cosines, find_word
 from regard.vectors.recipe import normalised
 from regard.vectors.words import Word
@@ -79,8 +80,6 @@ def pulls(use: Use, other: Use, attention: str, w_o: Floats) -> Floats:
 
 
 def _use(checkpoint: Checkpoint, word: str, sentence: str) -> Use:
-    from regard.text.words import word_spans  # its pattern is slow to compile
-
     config, side = checkpoint.config, checkpoint.tokenizer.source
     ids = encode_checked(checkpoint, partial(side.encode, literal=True), [sentence], MAX_TOKENS)[0]
     words = [Word(sentence[start:end], start, end, np.empty(0, np.float32)) for start, end in word_spans(sentence)]

@@ -8,7 +8,7 @@ import numpy as np
 from regard import tracing
 from regard.backends.reference import INTACT, softmax
 from regard.checkpoints import Checkpoint
-from regard.checkpoints.vocabularies import Vocabulary
+from regard.checkpoints.tokens.vocabulary import Vocabulary
 from regard.config import Sinusoidal, Stack
 from regard.errors import CheckpointError, UsageError
 from regard.explorer import packing

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from regard.backends.pytorch import fused
 from regard.backends.pytorch.ops import IGNORED, Packed, Torch
-from regard.checkpoints.weights import LOGIT_BIAS
+from regard.checkpoints.weights.stored import LOGIT_BIAS
 from regard.config import Config
 from regard.model import Transformer
 from regard.training.batches import ROUND, Shard

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from regard.backends.pytorch.ops import IGNORED, Packed
-from regard.checkpoints.tokenizer import Tokenizer
+from regard.checkpoints.tokens.tokenizer import Tokenizer
 from regard.model import Transformer
 from regard.training.batches import ROUND, Shards, cut, filled
 from regard.training.tokens import Ints, Sentences, Tokens

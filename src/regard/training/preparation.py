@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from regard.checkpoints import Checkpoint, open_checkpoint
 from regard.checkpoints.saving import describe_new, describe_new_encoder, describe_tuned, describe_tuned_encoder
-from regard.checkpoints.vocabularies import UNKNOWN, Pipeline
+from regard.checkpoints.tokens.pipeline import Pipeline
+from regard.checkpoints.tokens.vocabulary import UNKNOWN
 from regard.corpora import Pair, Selection
 from regard.errors import InputError
 from regard.evaluation import TRAINING_SOURCES

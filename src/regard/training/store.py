@@ -16,7 +16,7 @@ import torch
 
 from regard.checkpoints.folder import Json
 from regard.checkpoints.saving import description_files
-from regard.checkpoints.weight_files import SAFETENSORS
+from regard.checkpoints.weights.files import SAFETENSORS
 from regard.errors import CheckpointError, Error, InputError
 from regard.evaluation import TRAINING_SOURCES
 from regard.files import DRAFTS, replacing

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from tokenizers import AddedToken, Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers, processors, trainers
 
 from regard.checkpoints.saving import MASK, START
-from regard.checkpoints.vocabularies import END, PAD, UNKNOWN
+from regard.checkpoints.tokens.vocabulary import END, PAD, UNKNOWN
 from regard.errors import UsageError
 
 _FIRST = [END, UNKNOWN, *(f"<0x{byte:02X}>" for byte in range(256))]

@@ -11,7 +11,7 @@ from regard.backends.reference import ACTIVATIONS
 from regard.checkpoints import Checkpoint
 from regard.checkpoints.folder import CONFIG, Folder, Json
 from regard.checkpoints.hub import MODULES, complete_recipe
-from regard.checkpoints.weight_files import stored_tensors
+from regard.checkpoints.weights.files import stored_tensors
 from regard.errors import CheckpointError
 from regard.parameters import Floats
 from regard.vectors.pooling import Pooling

@@ -4,8 +4,8 @@ import re
 import string
 from collections.abc import Callable
 
-from regard.checkpoints.tokenizer import Side
-from regard.checkpoints.vocabularies import Pipeline
+from regard.checkpoints.tokens.pipeline import Pipeline
+from regard.checkpoints.tokens.tokenizer import Side
 
 # In printable ASCII, BERT's rules come down to this: each mark is a word of its own. So are these common others.
 _MARKS = re.escape(string.punctuation + "‘’“”–—…")

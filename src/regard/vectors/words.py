@@ -14,6 +14,7 @@ from regard.decoding.crew import outcome
 from regard.errors import UsageError
 from regard.parameters import Floats
 from regard.step import Encoder
+from regard.text.words import word_spans
 from regard.vectors.encoders import Encoders
 from regard.vectors.reading import Reading
 
@@ -40,8 +41,6 @@ def chosen_layers(config: Config, asked: Any) -> list[int]:
 
 
 def words_in_context(encoders: Encoders, reading: Reading, text: str, layers: list[int]) -> list[Word]:
-    from regard.text.words import word_spans  # its pattern is slow to compile
-
     ids, spans = reading.side.encode_with_spans(reading.cased(text))
     if not (places := word_spans(text)):
         return []

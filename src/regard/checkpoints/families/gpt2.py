@@ -4,10 +4,10 @@ from functools import partial
 
 from regard.checkpoints.family import EMBEDDINGS, Family, activation, head_width, require, tied_tables
 from regard.checkpoints.folder import Json
-from regard.checkpoints.plain_vocabularies import MERGES
-from regard.checkpoints.tensors import StoredTensor
-from regard.checkpoints.tokenizer_classes import read_tokenizer
-from regard.checkpoints.vocabularies import TOKENIZER_JSON
+from regard.checkpoints.tokens.classes import read_tokenizer
+from regard.checkpoints.tokens.pipeline import TOKENIZER_JSON
+from regard.checkpoints.tokens.plain import MERGES
+from regard.checkpoints.weights.tensors import StoredTensor
 from regard.config import Config, Learned, Stack
 
 _NAMES = {

@@ -7,17 +7,10 @@ from regard.checkpoints.families import bart
 from regard.checkpoints.family import Family
 from regard.checkpoints.folder import TOKENIZER_CONFIG, Folder, Json
 from regard.checkpoints.tasks import Cue, Repertoire
-from regard.checkpoints.tokenizer import Side, Tokenizer
-from regard.checkpoints.vocabularies import (
-    END,
-    TOKENIZER_JSON,
-    UNKNOWN,
-    Pieces,
-    Pipeline,
-    added_tokens,
-    load_ids,
-    load_sentencepiece,
-)
+from regard.checkpoints.tokens.pieces import Pieces, load_sentencepiece
+from regard.checkpoints.tokens.pipeline import TOKENIZER_JSON, Pipeline
+from regard.checkpoints.tokens.tokenizer import Side, Tokenizer
+from regard.checkpoints.tokens.vocabulary import END, UNKNOWN, added_tokens, load_ids
 from regard.config import Sinusoidal
 
 # M2M100's files don't number its language tokens: they follow the vocabulary, in this order.

@@ -8,18 +8,10 @@ from regard.checkpoints.families import bart
 from regard.checkpoints.family import EMBEDDINGS, Family, Shape, tied_tables
 from regard.checkpoints.folder import TOKENIZER_CONFIG, Folder, Json
 from regard.checkpoints.tasks import UNDECLARED, Cue, Repertoire, base_languages, named_languages
-from regard.checkpoints.tokenizer import Side, Tokenizer
-from regard.checkpoints.vocabularies import (
-    END,
-    PAD,
-    TOKENIZER_JSON,
-    UNKNOWN,
-    Pieces,
-    Pipeline,
-    added_tokens,
-    load_ids,
-    load_sentencepiece,
-)
+from regard.checkpoints.tokens.pieces import Pieces, load_sentencepiece
+from regard.checkpoints.tokens.pipeline import TOKENIZER_JSON, Pipeline
+from regard.checkpoints.tokens.tokenizer import Side, Tokenizer
+from regard.checkpoints.tokens.vocabulary import END, PAD, UNKNOWN, added_tokens, load_ids
 from regard.config import Config
 
 _FILES = ("source.spm", "target.spm", "vocab.json")

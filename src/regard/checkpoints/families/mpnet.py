@@ -6,7 +6,7 @@ from functools import partial
 from regard.checkpoints.families import bert, roberta
 from regard.checkpoints.family import require
 from regard.checkpoints.folder import Json
-from regard.checkpoints.tokenizer_classes import read_tokenizer
+from regard.checkpoints.tokens.classes import read_tokenizer
 from regard.config import Config, Relative
 
 _BODY = bert.BODY | {

@@ -6,9 +6,9 @@ from functools import partial
 from regard.checkpoints.families import bert
 from regard.checkpoints.family import require
 from regard.checkpoints.folder import Json
-from regard.checkpoints.plain_vocabularies import MERGES
-from regard.checkpoints.tokenizer_classes import read_tokenizer
-from regard.checkpoints.vocabularies import TOKENIZER_JSON
+from regard.checkpoints.tokens.classes import read_tokenizer
+from regard.checkpoints.tokens.pipeline import TOKENIZER_JSON
+from regard.checkpoints.tokens.plain import MERGES
 from regard.config import Config
 
 HEAD = {

@@ -7,18 +7,10 @@ from regard.checkpoints import languages
 from regard.checkpoints.family import Family, Shape, activation
 from regard.checkpoints.folder import TOKENIZER_CONFIG, Folder, Json
 from regard.checkpoints.tasks import Cue, Repertoire
-from regard.checkpoints.tokenizer import Side, Tokenizer
-from regard.checkpoints.vocabularies import (
-    END,
-    PAD,
-    TOKENIZER_JSON,
-    UNKNOWN,
-    Pieces,
-    Pipeline,
-    Vocabulary,
-    added_tokens,
-    load_sentencepiece,
-)
+from regard.checkpoints.tokens.pieces import Pieces, load_sentencepiece
+from regard.checkpoints.tokens.pipeline import TOKENIZER_JSON, Pipeline
+from regard.checkpoints.tokens.tokenizer import Side, Tokenizer
+from regard.checkpoints.tokens.vocabulary import END, PAD, UNKNOWN, Vocabulary, added_tokens
 from regard.config import Config, Relative, Stack
 
 _SENTENCEPIECE = "spiece.model"

@@ -4,8 +4,8 @@ from dataclasses import replace
 from functools import partial
 
 from regard.checkpoints.families import roberta
-from regard.checkpoints.tokenizer_classes import read_tokenizer
-from regard.checkpoints.vocabularies import TOKENIZER_JSON
+from regard.checkpoints.tokens.classes import read_tokenizer
+from regard.checkpoints.tokens.pipeline import TOKENIZER_JSON
 
 MODEL_TYPE = "xlm-roberta"
 

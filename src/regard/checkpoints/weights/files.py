@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import PurePath
 
 from regard.checkpoints.folder import Folder
-from regard.checkpoints.tensors import StoredTensor, index_safetensors
+from regard.checkpoints.weights.tensors import StoredTensor, index_safetensors
 from regard.errors import CheckpointError
 
 SAFETENSORS = "model.safetensors"
@@ -48,7 +48,7 @@ def stored_tensors(folder: Folder) -> dict[str, StoredTensor]:
             if path.suffix == ".safetensors":
                 tensors |= index_safetensors(path)
             else:
-                from regard.checkpoints.torch_pickle import index_torch  # its imports would slow every start
+                from regard.checkpoints.weights.torch_pickle import index_torch  # its imports would slow every start
 
                 tensors |= index_torch(path)
     return tensors

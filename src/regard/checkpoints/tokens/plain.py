@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from regard.checkpoints.folder import Folder
-from regard.checkpoints.vocabularies import Pipeline, added_tokens, load_ids
+from regard.checkpoints.tokens.pipeline import Pipeline
+from regard.checkpoints.tokens.vocabulary import added_tokens, load_ids
 
 WORD_PIECES = ("vocab.txt",)
 MERGES = ("vocab.json", "merges.txt")

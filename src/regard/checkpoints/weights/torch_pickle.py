@@ -13,7 +13,7 @@ import zipfile
 from pathlib import Path
 from typing import IO, Any, NamedTuple, cast
 
-from regard.checkpoints.tensors import BYTES, StoredTensor
+from regard.checkpoints.weights.tensors import BYTES, StoredTensor
 from regard.errors import CheckpointError
 
 _ZIP_MAGIC = b"PK\x03\x04"

@@ -7,9 +7,10 @@ The class needn't be the family's own: many a multilingual BERT has XLM-R's.
 import re
 
 from regard.checkpoints.folder import CONFIG, TOKENIZER_CONFIG, Folder, Json
-from regard.checkpoints.plain_vocabularies import from_merges, from_word_pieces
-from regard.checkpoints.tokenizer import Side, Tokenizer
-from regard.checkpoints.vocabularies import END, PAD, TOKENIZER_JSON, UNKNOWN, Pipeline
+from regard.checkpoints.tokens.pipeline import TOKENIZER_JSON, Pipeline
+from regard.checkpoints.tokens.plain import from_merges, from_word_pieces
+from regard.checkpoints.tokens.tokenizer import Side, Tokenizer
+from regard.checkpoints.tokens.vocabulary import END, PAD, UNKNOWN
 from regard.errors import CheckpointError
 
 _BERT = {"cls": "[CLS]", "sep": "[SEP]", "unk": "[UNK]", "pad": "[PAD]", "mask": "[MASK]"}

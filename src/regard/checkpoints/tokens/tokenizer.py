@@ -4,7 +4,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from regard.checkpoints.vocabularies import UNKNOWN, Pipeline, Spanned, Vocabulary
+from regard.checkpoints.tokens.pipeline import Pipeline, Spanned
+from regard.checkpoints.tokens.vocabulary import UNKNOWN, Vocabulary
 from regard.errors import CheckpointError, InputError
 
 # What `clean_up_tokenization_spaces` closes up, in its order.

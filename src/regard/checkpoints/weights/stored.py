@@ -9,8 +9,8 @@ import numpy as np
 
 from regard.checkpoints.family import Family
 from regard.checkpoints.folder import Folder, Json
-from regard.checkpoints.tensors import FLOATS, StoredTensor
-from regard.checkpoints.weight_files import stored_tensors
+from regard.checkpoints.weights.files import stored_tensors
+from regard.checkpoints.weights.tensors import FLOATS, StoredTensor
 from regard.config import Config, Sinusoidal
 from regard.errors import CheckpointError
 from regard.parameters import Floats, shapes
