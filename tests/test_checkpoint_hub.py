@@ -95,13 +95,13 @@ def test_an_encoder_comes_with_its_recipe(hub, zoo, tmp_path):
 
 
 def test_offline_an_encoder_embeds_only_if_it_is_known_to_have_no_recipe(hub, zoo):
-    hub.models["some/bert"] = zoo("bert")
+    hub.models["some/bert"] = zoo("bert_bare")
     expected, path = regard.load("some/bert").embed("Hello."), open_checkpoint("some/bert").path
     hub.online = False
     assert (regard.load("some/bert").embed("Hello.") == expected).all()
 
     shutil.rmtree(path.parents[1] / ".no_exist")  # as transformers leaves the cache
-    assert regard.load("some/bert").fill("[MASK]")
+    assert regard.load("some/bert").embed_words("Hello.")
     assert (regard.load(path).embed("Hello.") == expected).all()
     with pytest.raises(CheckpointError, match=r"modules\.json.*once with a network"):
         regard.load("some/bert").embed("Hello.")
@@ -110,6 +110,14 @@ def test_offline_an_encoder_embeds_only_if_it_is_known_to_have_no_recipe(hub, zo
     with pytest.raises(CheckpointError, match="once with a network"):
         regard.load("some/bert").embed("Hello.")
     write_tree_cache(path.parents[1], "abc", {"config.json": TreeCacheEntry(1, "")})
+    assert (regard.load("some/bert").embed("Hello.") == expected).all()
+
+
+def test_offline_an_encoder_with_its_word_head_needs_no_recipe(hub, zoo):
+    hub.models["some/bert"] = zoo("bert")
+    expected = regard.load("some/bert").embed("Hello.")
+    shutil.rmtree(open_checkpoint("some/bert").path.parents[1] / ".no_exist")
+    hub.online = False
     assert (regard.load("some/bert").embed("Hello.") == expected).all()
 
 

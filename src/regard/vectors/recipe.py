@@ -44,7 +44,8 @@ def normalised(x: Floats) -> Floats:
 
 def read_recipe(checkpoint: Checkpoint) -> Recipe:
     folder, d_model = checkpoint.folder, checkpoint.config.d_model
-    complete_recipe(folder)
+    if not checkpoint.config.word_head:  # sentence-transformers saves none, so such a model can do without asking
+        complete_recipe(folder)
     if not folder.has(MODULES):
         return Recipe(Pooling(), d_model)
     modules = _modules(folder)
