@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from regard.vectors.static.tfidf import tfidf_similarities
     from regard.vectors.static.training import train_words
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 __all__ = [
     "Attention",
