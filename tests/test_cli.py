@@ -201,7 +201,7 @@ def test_a_first_run_says_what_it_does_and_needs_no_cache_folder(zoo, tmp_path):
     result = run("translate", "-m", zoo("marian"), HOUSE, REGARD_CACHE=str(tmp_path / "file" / "cache"))
     assert result.stdout == run("translate", "-m", zoo("marian"), HOUSE).stdout != b""
     notices = [line.split()[0] for line in result.stderr.decode().splitlines()]
-    assert notices == ["Can't", "Packing", "Compiling", "Compiling"]
+    assert sorted(notices) == ["Can't", "Compiling", "Compiling", "Packing"]  # they go on side by side
 
 
 def test_help_and_translating_import_nothing_heavy():

@@ -160,6 +160,5 @@ def test_no_network(command):
         shutil.copytree(command.model, hub / "models--some--model/snapshots/abc")
         (hub / "models--some--model/refs").mkdir()
         (hub / "models--some--model/refs/main").write_text("abc")
-        status, notices = command.run("-m", "some/model", **offline)
-    assert (status, len(notices.splitlines())) == (0, command.name == "embed")  # which can't ask for its recipe
+        assert command.run("-m", "some/model", **offline) == (0, "")
     assert command.output.read_bytes() == command.expected or command.name == "explain"  # whose page names the model
