@@ -72,6 +72,8 @@ def test_writing_what_was_read_gives_the_page(newline):
         ("<a {% if a > b %}id=x{% endif %}>Go</a>{{#each x}}Item{{/each}}", ["Go", "Item"]),
         ("<?php if ($a->b): ?>Hi <?= $a->c ?><?php no();", ["Hi <?= $a->c ?>"]),
         ("<div translate=NO><div>no</div>no</div>Yes", ["Yes"]),
+        ("<div translate=no>no<p translate=yes>Yes<p>no<b translate=yes>Too</b>no</div>End", ["Yes", "Too", "End"]),
+        ("<p>One<!--><p>Two<!---><p>Three", ["One", "Two", "Three"]),
         ("<p class='a notranslate'>no<p>Yes", ["Yes"]),
         ("Go <i class='a material-symbols-outlined'>no</i>", ["Go <i class='a material-symbols-outlined'>no</i>"]),
         ("<span class='math display'>no</span><p><span class=katex>no</span><p class=math>Yes", ["Yes"]),

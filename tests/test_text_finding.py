@@ -62,6 +62,7 @@ def test_nor_are_the_numbers_of_a_list_or_the_gaps_in_a_table(language, text, ex
         *["\\\\host\\share", "%APPDATA%\\x", "README.md", "v1.2.3", "@ana", "#news", "--dry-run", "snake_case"],
         *["%s", "%d", "%.2f", "%1$s", "%(dir)s", "%@", "%1", "%USER%", "%{name}", "{}", "{0}", "{name:>8}", "{{ a }}"],
         *["{% if x %}", "${HOME}", "$HOME", "{n, plural, one {# file} other {# files}}", "[NAME]", ":name", ":smile:"],
+        *["\\(a + f(x)\\)", "\\[x = y\\]", "$$x = y$$"],
         *["$(name)", "<%= user.name %>", "<?= $name ?>"],
         *["<b>", "</s>", "<br/>", "&amp;", "\\n", "`a b`", "os.path.join()", "run()", "__init__"],
         *["🙂", "👩‍👩‍👧", "👍🏽", "🇩🇪", "1️⃣", "❤️", "™", "½"],

@@ -41,6 +41,7 @@ class Elements:
         self.open: list[str] = []  # of inline elements, only those that decide this
         self.counts: Counter[str] = Counter()
         self.kept_at: int | None = None
+        self.exempt: list[tuple[int, int | None]] = []  # where translating resumed in a kept block, and where that is
 
     @property
     def keeping(self) -> Role | None:
@@ -51,11 +52,14 @@ class Elements:
 
     def start(self, name: str, attributes: Mapping[str, str | None], closed: bool) -> Role:
         while self.open and name in _ENDED_BY.get(self.open[-1], ()):
-            self.close_to(len(self.open) - 1)
+            self.close()
         if closed or name in _EMPTY:
             return self.keeping or _EMPTY.get(name, Role.BOUNDARY if name in BLOCKS else Role.VERBATIM)
         if self.kept_at is None and _is_kept(name, attributes):
             self.kept_at = len(self.open)
+        elif self.keeping is Role.BOUNDARY and _wish(attributes) == "yes" and name not in _KEPT:
+            self.exempt.append((len(self.open), self.kept_at))
+            self.kept_at = None
         elif name not in BLOCKS and (self.kept_at is None or name != self.open[self.kept_at]):
             return self.keeping or Role.OPEN
         self.open.append(name)
@@ -65,17 +69,22 @@ class Elements:
     def end(self, name: str) -> Role:
         role = self.keeping
         while self.counts[name] and self.open[-1] != name:
-            self.close_to(len(self.open) - 1)
+            self.close()
             role = self.keeping
         if self.counts[name]:
-            self.close_to(len(self.open) - 1)
-        return role or (Role.BOUNDARY if name in BLOCKS else Role.LINE if name == "br" else Role.CLOSE)
+            self.close()
+        return role or self.keeping or (Role.BOUNDARY if name in BLOCKS else Role.LINE if name == "br" else Role.CLOSE)
 
-    def close_to(self, depth: int) -> None:
-        while len(self.open) > depth:
-            self.counts[self.open.pop()] -= 1
-        if self.kept_at is not None and self.kept_at >= depth:
+    def close(self) -> None:
+        self.counts[self.open.pop()] -= 1
+        if self.kept_at == len(self.open):
             self.kept_at = None
+        if self.exempt and self.exempt[-1][0] == len(self.open):
+            self.kept_at = self.exempt.pop()[1]
+
+
+def _wish(attributes: Mapping[str, str | None]) -> str:
+    return (attributes.get("translate") or "").lower()
 
 
 def _is_kept(name: str, attributes: Mapping[str, str | None]) -> bool:
@@ -84,4 +93,4 @@ def _is_kept(name: str, attributes: Mapping[str, str | None]) -> bool:
     classes = (attributes.get("class") or "").split()
     if name in ("span", "i") and any(map(_NO_PROSE.fullmatch, classes)):
         return True
-    return name in _KEPT or (attributes.get("translate") or "").lower() == "no" or "notranslate" in classes
+    return name in _KEPT or _wish(attributes) == "no" or "notranslate" in classes

@@ -21,7 +21,8 @@ TEMPLATE = re.compile(
     re.DOTALL,
 )
 _VALUE = re.compile(r"\{\{(?![-~\s]*(?:[#/^!<>%]|(?:else|end|if|range|with)\b))|<[%?]=|<\?php\s+echo\b")
-_TROUBLE = re.compile(r"<!\[(?!CDATA\[)|</>")  # the parser raises an error at the one, and skips the other unseen
+# The parser raises an error at the first, skips the second unseen, and takes the third for a comment's start.
+_TROUBLE = re.compile(r"<!\[(?!CDATA\[)|</(?=>)|<!--(?=-?>)")
 _DECLARATION = "?charset"  # in place of a name, for a tag that may declare one
 _CHARSET = re.compile(r"""(?:charset|encoding)\s*=\s*["']?(?!utf-?8)([\w.:-]+)""", re.IGNORECASE)
 _ENTITY = re.compile(r"&#?\w+;")
@@ -93,7 +94,7 @@ def html_pieces(source: str, elements: Elements, offset: int = 0) -> Iterator[Pi
 
 def _pieces(source: str, elements: Elements, offset: int) -> Iterator[Piece]:
     masked = TEMPLATE.sub(lambda tag: "_" * len(tag[0]), source)
-    masked = _TROUBLE.sub(lambda found: "<!_" if found[0] == "<![" else "<!>", masked)
+    masked = _TROUBLE.sub(lambda found: "<!".ljust(len(found[0]), "_"), masked)
     parser = _Parser(elements)
     # It is never closed: as in a browser, a tag or comment that doesn't end takes the rest, and is scanned only once.
     parser.feed(masked.replace("\n", " ").replace("&", "_") + " ")
