@@ -42,6 +42,7 @@ def main() -> None:
     print(f"idle: {(time.process_time() - start) / 2:.2%} of a core")
 
     command = [sys.executable, "-m", "regard", "translate", "-m", workload.model, "--to", "de", "-i", data / "news.en"]
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job would pass on ignoring it
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
         time.sleep(1.5)
         process.send_signal(signal.SIGINT)
