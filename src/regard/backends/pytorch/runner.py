@@ -79,7 +79,8 @@ class TorchRunner(Alone):
         lanes, has_encoder = step.lanes[:rows], self._ops.config.encoder is not None
         own, read = self._slots.extend(step.parents[:rows], None if has_encoder else lanes), self._slots.read(lanes)
         counts = np.stack([step.tokens[:rows], own.lengths - 1, read.lengths - 1, step.named_count[:rows]], 1)
-        parts = counts, step.named[:rows], own.slots, read.slots if has_encoder else read.slots[:, :0]
+        sources = read.slots if has_encoder else read.slots[:, :0]
+        parts: list[NDArray[np.integer]] = [counts, step.named[:rows], own.slots, sources]
         padded = [np.zeros((bucket(rows, LEAST_ROWS), part.shape[1]), np.int64) for part in parts]
         for array, part in zip(padded, parts, strict=True):
             array[:rows] = part
