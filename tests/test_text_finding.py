@@ -97,6 +97,7 @@ TERMS = {
     "user's guide": "G",
     "कम": "H",
     "café": "I",
+    "\u095bरा": "K",  # no normal form keeps this letter
     "cre\u0300me": "J",
 }
 
@@ -114,6 +115,8 @@ TERMS = {
         ("A cafe\u0301, a café crème and a cafe.", "IIJ"),
         ("THE HARD DISK OF AN APPLE", "AC"),
         ("It is HARD.", ""),
+        ("我在用 HARD DISK", ""),
+        ("\u095bरा, \u091c\u093cरा", "KK"),
     ],
 )
 def test_terms_are_whole_words_in_their_own_case(text, expected):

@@ -8,7 +8,7 @@ from unicodedata import normalize
 
 from regard.errors import UsageError
 from regard.text.keeping import Fixed, Sort, within_word
-from regard.text.spelling import LONGEST_ACRONYM, in_capitals
+from regard.text.spelling import in_capitals, is_in_capitals
 
 _BEGINNING = re.compile(r"(?:(?=[\0-\u0dff])\w)+|\S")  # a word or, in scripts that may have no spaces, a character
 _AFTER_SENTENCE = re.compile(r"(?:^|[.!?…:。！？\t\n\r\"“„«])[^\w,;]*\Z")
@@ -21,8 +21,9 @@ class Glossary:
         for term, written in terms.items():
             if not term.strip() or "\0" in term or len(written.strip().splitlines()) != 1:
                 raise UsageError(f"A term and its translation are one line of text each, not {term!r} and {written!r}.")
-            for form in ("NFC", "NFD"):  # a text may have its accents either way
-                self._terms[normalize(form, " ".join(term.translate(_ALIKE).split()))] = written.strip()
+            given = " ".join(term.translate(_ALIKE).split())
+            for form in (given, normalize("NFC", given), normalize("NFD", given)):  # a text may have any of them
+                self._terms[form] = written.strip()
         lengths: defaultdict[str, set[int]] = defaultdict(set)
         for term in self._terms:
             lengths[_BEGINNING.findall(term)[0].lower()].add(len(term))
@@ -31,8 +32,7 @@ class Glossary:
     def find(self, text: str, start: int, end: int) -> Iterator[Fixed]:
         """The longest term that begins at each place, so they may overlap."""
         line = text[start:end].translate(_ALIKE)
-        is_shouted = line.isupper() and sum(map(str.isalpha, line)) > LONGEST_ACRONYM
-        terms = self._in_capitals if is_shouted else self._terms
+        terms = self._in_capitals if is_in_capitals(line) else self._terms
         for beginning in _BEGINNING.finditer(line):
             first = beginning.start()
             for length in self._lengths.get(beginning[0].lower(), ()):

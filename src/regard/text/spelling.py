@@ -8,8 +8,6 @@ from regard.checkpoints import Task
 from regard.text.keeping import Fixed, Sort
 from regard.text.words import words_and_symbols
 
-LONGEST_ACRONYM = 4  # letters
-
 _PLAINER = {
     **dict.fromkeys("‘’‚‛‹›´ʼ′", "'"),
     **dict.fromkeys("“”„‟«»″", '"'),
@@ -19,6 +17,7 @@ _PLAINER = {
 }
 _INVISIBLE = re.compile("[\xad\u200b\u200e\u200f\u2060\ufeff]")  # even a vocabulary that has them would break up a word
 _ACCENTS = re.compile("[\u0300-\u036f]")
+_LONGEST_ACRONYM = 4  # letters
 _LONGEST_FAMILIAR = 12  # characters
 _MANY_CHARACTERS = {"ja", "ko", "yue", "zh"}  # models of these languages have learnt to read rare ones as bytes
 
@@ -59,6 +58,11 @@ class Spelling:
 
 def visible(text: str) -> str:
     return _INVISIBLE.sub("", text)
+
+
+def is_in_capitals(text: str) -> bool:
+    letters = list(filter(str.isalpha, text)) if text.isupper() else []
+    return len(letters) > _LONGEST_ACRONYM and all(map(str.isupper, letters))
 
 
 def in_capitals(text: str) -> str:

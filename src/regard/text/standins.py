@@ -10,7 +10,7 @@ import numpy as np
 from regard.text.alignment import Alignment, cut_scores, run_around
 from regard.text.keeping import Fixed, Sort, is_letter, within_word
 from regard.text.prose import Span, edited
-from regard.text.spelling import LONGEST_ACRONYM, Spelling, unaccented, visible
+from regard.text.spelling import Spelling, is_in_capitals, unaccented, visible
 from regard.text.words import words_and_symbols
 
 LEAST_SHARE = 0.2  # of a word's attention, for it to count as the model's own version of a stand-in
@@ -33,7 +33,7 @@ class StandIns:
         self.text, self.fixed = text, fixed
         self.spans = [(each.start, each.end) for each in fixed]
         self._rest = edited(text, ((span, "") for span in self.spans))[0] if fixed else text
-        self.in_capitals = _is_in_capitals(self._rest, spelling) and len(text.capitalize()) == len(text)
+        self.in_capitals = _can_be_lowered(self._rest, spelling) and len(text.capitalize()) == len(text)
         self.shown, self.shown_spans = text.capitalize() if self.in_capitals else text, list[Span]()
         self.written: list[str] = []
         self.expected: list[str] = []  # of the model
@@ -128,11 +128,8 @@ class StandIns:
         return text, [span for span, _ in changes], exact
 
 
-def _is_in_capitals(text: str, spelling: Spelling) -> bool:
-    letters = list(filter(str.isalpha, text)) if text.isupper() else []
-    return (
-        len(letters) > LONGEST_ACRONYM and all(map(str.isupper, letters)) and spelling.spells("".join(letters).lower())
-    )
+def _can_be_lowered(text: str, spelling: Spelling) -> bool:
+    return is_in_capitals(text) and spelling.spells("".join(filter(str.isalpha, text)).lower())
 
 
 def _stand_in(text: str, fixed: Fixed, spelling: Spelling, terms_translated: bool) -> tuple[str, str] | None:
